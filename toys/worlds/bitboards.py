@@ -27,6 +27,13 @@ class Bits:
         bit = jnp.uint32(1) << (index & 31).astype(jnp.uint32)
         return cls(jnp.where(index < 32, bit, 0), jnp.where(index < 32, 0, bit))
 
+    @classmethod
+    def of(cls, squares: Bool[Array, "*batch squares"], side: int) -> "Bits":
+        """The inverse of `squares`."""
+        bits = _bit_indices(side)
+        values = squares.astype(jnp.uint32) << bits % 32
+        return cls(values.sum(-1, where=bits < 32), values.sum(-1, where=bits >= 32))
+
     def __and__(self, other: "Bits") -> "Bits":
         return Bits(self.low & other.low, self.high & other.high)
 
@@ -65,6 +72,10 @@ class Bits:
 
     def squares(self, side: int) -> Bool[Array, "*batch squares"]:
         """One flag per square, numbered side * row + column."""
-        bits = (8 * np.arange(side)[:, None] + np.arange(side)).ravel().astype(np.uint32)
+        bits = _bit_indices(side)
         words = jnp.where(bits < 32, self.low[..., None], self.high[..., None])
         return (words >> bits % 32 & 1).astype(bool)
+
+
+def _bit_indices(side: int) -> UInt32[np.ndarray, " squares"]:
+    return (8 * np.arange(side)[:, None] + np.arange(side)).ravel().astype(np.uint32)

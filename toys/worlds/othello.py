@@ -76,7 +76,7 @@ class Othello:
     def start(self, count: int) -> Position:
         corner = 9 * (self.side // 2 - 1)
         black, white = (Bits.constant(discs << corner) for discs in (0x0102, 0x0201))
-        position = Position(black, white, self._legal(black, white), jnp.bool_(True))
+        position = Position(black, white, self.legal(black, white), jnp.bool_(True))
         batch: Position = jax.tree.map(lambda leaf: jnp.full(count, leaf), position)
         return batch
 
@@ -84,6 +84,11 @@ class Othello:
         """The next position and the discs flipped. Padding or an illegal move changes nothing."""
         disc = Bits.single(jnp.asarray(self._token_bits)[tokens])
         return self._place(position, disc.only_if(tokens != PAD) & position.legal)
+
+    def legal(self, mine: Bits, yours: Bits) -> Bits:
+        board = Bits.constant(sum(2**self.side - 1 << 8 * row for row in range(self.side)))
+        ends = (self._run(mine, yours, step).shifted(step) for step in _DIRECTIONS)
+        return reduce(or_, ends) & board & ~(mine | yours)
 
     def sample(self, key: PRNGKeyArray, count: int) -> Games:
         """Whole games, each move uniform among the legal ones."""
@@ -117,20 +122,15 @@ class Othello:
             or_, (run.only_if((run.shifted(step) & position.mine).any()) for run, step in runs)
         )
         mover, other = position.mine | disc | flips, position.yours & ~flips
-        replies = self._legal(other, mover)
+        replies = self.legal(other, mover)
         again = ~(disc.any() & replies.any())
         after = Position(
             _either(again, mover, other),
             _either(again, other, mover),
-            _either(again, self._legal(mover, other), replies),
+            _either(again, self.legal(mover, other), replies),
             position.black_to_move == again,
         )
         return after, flips
-
-    def _legal(self, mine: Bits, yours: Bits) -> Bits:
-        board = Bits.constant(sum(2**self.side - 1 << 8 * row for row in range(self.side)))
-        ends = (self._run(mine, yours, step).shifted(step) for step in _DIRECTIONS)
-        return reduce(or_, ends) & board & ~(mine | yours)
 
     def _run(self, origins: Bits, yours: Bits, step: int) -> Bits:
         """The unbroken lines of `yours` that start next to `origins`, in one direction."""
