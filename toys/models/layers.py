@@ -1,4 +1,4 @@
-"""Small layers, initialised as PyTorch does because the papers reproduced here use it."""
+"""Small layers, initialised as PyTorch or GPT-2 does, like the papers reproduced here."""
 
 from itertools import pairwise
 
@@ -13,6 +13,16 @@ from toys.models.sites import NO_SITES, Sites
 def uniform(key: PRNGKeyArray, shape: tuple[int, ...], fan_in: int) -> nnx.Param[Array]:
     bound = fan_in**-0.5
     return nnx.Param(jax.random.uniform(key, shape, minval=-bound, maxval=bound))
+
+
+def normal(key: PRNGKeyArray, shape: tuple[int, ...], scale: float = 0.02) -> nnx.Param[Array]:
+    return nnx.Param(scale * jax.random.normal(key, shape))
+
+
+def dropout(x: Array, rate: float, key: PRNGKeyArray | None) -> Array:
+    if key is None or not rate:
+        return x
+    return jnp.where(jax.random.bernoulli(key, rate, x.shape), 0, x / (1 - rate))
 
 
 @jax.custom_vjp
@@ -42,6 +52,17 @@ class Linear(nnx.Module):
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         return x @ self.weight[...] + self.bias[...]
+
+
+class Projection(Linear):
+    """GPT-2's linear layer: small normal weights, and a bias that starts at zero."""
+
+    def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
+        self.weight, self.bias = normal(key, (inputs, outputs)), nnx.Param(jnp.zeros(outputs))
+
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
+        # As one matrix, or a CPU copies the activations to form the weight's gradient.
+        return super().__call__(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 
 
 class MLP(nnx.Module):

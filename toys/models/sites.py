@@ -54,6 +54,10 @@ class Sites:
         """The same sites as a submodule sees them, named `scope.name`."""
         return replace(self, prefix=f"{self.prefix}{scope}.")
 
+    def wants(self, name: str) -> bool:
+        """Whether that site is asked for, so that a model need not compute a costly one."""
+        return any(fnmatchcase(self.prefix + name, p) for p in (*self.reads, *self.edits))
+
     @property
     def watched(self) -> bool:
         """False if no site in this scope is asked for, so that a model may take a fused path."""

@@ -39,9 +39,9 @@ _WORKER_ENVIRONMENT = {
 _BRIEF_STEPS = 10
 
 
-def _environment(plan: Plan) -> dict[str, str]:
+def _environment(plan: Plan, smoke: bool) -> dict[str, str]:
     environment = {**os.environ, **_WORKER_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)}
-    if plan.jobs and all(job.steps <= _BRIEF_STEPS for job in plan.jobs.values()):
+    if smoke and all(job.steps <= _BRIEF_STEPS for job in plan.jobs.values()):
         # Such a run is nearly all compilation, which takes half as long without optimising.
         flags = environment.get("XLA_FLAGS", "")
         environment["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {flags}"
@@ -87,10 +87,10 @@ class InProcess:
 class Workers:
     """They start at once, and import JAX while the caller is still planning."""
 
-    def __init__(self, count: int, plan: Plan, a_seed: int) -> None:
+    def __init__(self, count: int, plan: Plan, a_seed: int, *, smoke: bool) -> None:
         self._events: SimpleQueue[tuple[int, str, Any]] = SimpleQueue()
         self._busy: dict[int, Task] = {}
-        environment = _environment(plan)
+        environment = _environment(plan, smoke)
         self._processes = [self._start(index, environment) for index in range(count)]
         # Pinning only helps a full machine; on a partly used one, runs would pile onto core 0.
         pinned = visible_cores() if count == len(visible_cores()) else [None] * count

@@ -34,7 +34,8 @@ def execute(
     plan, seeds = plan_for(request), request.seeds
     workers = estimate.count_workers(plan, len(seeds), workers)
     device = estimate.device_name(workers)
-    pool: Pool = Workers(workers, plan, seeds[0]) if workers else InProcess()
+    smoke = request.preset == "smoke"
+    pool: Pool = Workers(workers, plan, seeds[0], smoke=smoke) if workers else InProcess()
     with closing(pool):
         progress.stage(f"tracing {len(plan.jobs)} jobs")
         estimate.refuse_oversized(plan, workers)

@@ -21,6 +21,10 @@ _COMPILE_SECONDS_PER_OPERATION = 4e-3
 
 
 def _inner(equation: Any) -> Iterator[Any]:
+    if platforms := equation.params.get("branches_platforms"):  # of which a CPU compiles one
+        chosen = [names is None or "cpu" in names for names in platforms].index(True)
+        yield equation.params["branches"][chosen]
+        return
     for value in equation.params.values():
         yield from filter(is_jaxpr, value if isinstance(value, tuple) else (value,))
 

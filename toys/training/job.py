@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
@@ -20,6 +21,9 @@ class Context(NamedTuple):
     step: Int[Array, ""]
     data: Any
     parents: Mapping[str, Any]
+
+
+_Evaluation = Callable[[Any, Context], tuple[Array, PyTree]]  # a loss and its gradient
 
 
 def _stand_still(state: PyTree, context: Context) -> tuple[PyTree, Metrics]:
@@ -56,21 +60,51 @@ def fit(
     init: Callable[[Context], Any],
     loss: Callable[[Any, Context], Array],
     optimizer: optax.GradientTransformation,
+    *,
+    passes: int = 1,
+    bfloat16: bool = False,
     **options: Any,
 ) -> Job:
-    """The usual job: minimise `loss(model, context)`. The options are the fields of `Job`."""
+    """The usual job: minimise `loss(model, context)`. The options are the fields of `Job`.
+
+    Each step averages the gradient over `passes` calls of the loss, with different keys. With
+    `bfloat16`, the loss gets a rounded copy of the model on a GPU or TPU.
+    """
+    evaluate = _rounded_on_accelerators(loss) if bfloat16 else jax.value_and_grad(loss)
+    evaluate = _averaged(evaluate, passes) if passes > 1 else evaluate
 
     def start(context: Context) -> dict[str, Any]:
         model = init(context)
         return {"model": model, "optimizer": optimizer.init(model)}
 
     def step(state: dict[str, Any], context: Context) -> tuple[dict[str, Any], Metrics]:
-        value, gradient = jax.value_and_grad(loss)(state["model"], context)
+        value, gradient = evaluate(state["model"], context)
         updates, moments = optimizer.update(gradient, state["optimizer"], state["model"])
         model = optax.apply_updates(state["model"], updates)
         return {"model": model, "optimizer": moments}, {"loss": value}
 
     return Job(init=start, step=step, model=lambda state: state["model"], **options)
+
+
+def _rounded_on_accelerators(loss: Callable[[Any, Context], Array]) -> _Evaluation:
+    def rounded(model: Any, context: Context) -> Array:
+        return loss(jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16), model), context)
+
+    # The traced program holds both branches, so a job's identity does not depend on the device.
+    branches = {"cpu": jax.value_and_grad(loss), "default": jax.value_and_grad(rounded)}
+    return partial(jax.lax.platform_dependent, **branches)
+
+
+def _averaged(evaluate: _Evaluation, passes: int) -> _Evaluation:
+    def mean(model: Any, context: Context) -> Any:
+        def add(total: PyTree, key: PRNGKeyArray) -> tuple[PyTree, None]:
+            part = evaluate(model, context._replace(key=key))
+            return jax.tree.map(lambda a, b: a + b / passes, total, part), None
+
+        zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, model)
+        return jax.lax.scan(add, zeros, jax.random.split(context.key, passes))[0]
+
+    return mean
 
 
 @dataclass(frozen=True)

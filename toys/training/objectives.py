@@ -18,6 +18,13 @@ def cross_entropy(
     target = jax.nn.one_hot(labels, classes, dtype=logits.dtype)
     if smoothing:
         target = (1 - smoothing) * target + smoothing / classes
+    return expected_cross_entropy(logits, target, mask)
+
+
+def expected_cross_entropy(
+    logits: Logits, target: Float[Array, "*batch classes"], mask: Mask | None = None
+) -> Float[Array, ""]:
+    """The same against a distribution over labels, which removes the noise of sampling one."""
     return jnp.mean(jax.nn.logsumexp(logits, -1) - (logits * target).sum(-1), where=mask)
 
 

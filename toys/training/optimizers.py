@@ -1,21 +1,36 @@
 """Optimisers built from settings."""
 
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
+import jax
+import jax.numpy as jnp
 import optax
+from jaxtyping import Array, Float, PyTree
 
 
-class Recipe(Protocol):
+class _Basics(Protocol):
     @property
     def steps(self) -> int: ...
     @property
     def learning_rate(self) -> float: ...
     @property
-    def schedule(self) -> Literal["constant", "cosine"]: ...
-    @property
     def weight_decay(self) -> float: ...
     @property
     def clip_norm(self) -> float | None: ...
+
+
+class Recipe(_Basics, Protocol):
+    @property
+    def schedule(self) -> Literal["constant", "cosine"]: ...
+
+
+class TransformerRecipe(_Basics, Protocol):
+    @property
+    def schedule(self) -> Literal["constant", "cosine", "trapezoid"]: ...
+    @property
+    def warmup(self) -> float: ...
+    @property
+    def muon_rate(self) -> float | None: ...
 
 
 def adamw(recipe: Recipe) -> optax.GradientTransformation:
@@ -23,7 +38,65 @@ def adamw(recipe: Recipe) -> optax.GradientTransformation:
     rate: optax.ScalarOrSchedule = recipe.learning_rate
     if recipe.schedule == "cosine":
         rate = optax.cosine_decay_schedule(recipe.learning_rate, max(recipe.steps, 1))
-    optimizer = optax.adamw(rate, weight_decay=recipe.weight_decay)
-    if recipe.clip_norm is None:
-        return optimizer
-    return optax.chain(optax.clip_by_global_norm(recipe.clip_norm), optimizer)
+    return _clipped(optax.adamw(rate, weight_decay=recipe.weight_decay), recipe.clip_norm)
+
+
+def for_transformer(recipe: TransformerRecipe) -> optax.GradientTransformation:
+    """GPT's AdamW, which decays only linear layers' weights; with Muon in the blocks, if asked."""
+    warmup = round(recipe.warmup * recipe.steps)
+
+    def share(step: Array) -> Array:
+        rising = jnp.minimum((step + 1) / max(warmup, 1), 1)
+        done = jnp.clip((step - warmup) / max(recipe.steps - warmup, 1), 0)
+        if recipe.schedule == "cosine":
+            return rising * jnp.maximum((1 + jnp.cos(jnp.pi * done)) / 2, 0.1)
+        return rising * jnp.minimum(2 * (1 - done), 1) if recipe.schedule == "trapezoid" else rising
+
+    def descend(direction: optax.GradientTransformation, peak: float) -> Any:
+        decay = optax.add_decayed_weights(recipe.weight_decay, lambda tree: _named(tree, "weight"))
+        return optax.chain(
+            direction, decay, optax.scale_by_learning_rate(lambda i: peak * share(i))
+        )
+
+    optimizer = descend(optax.scale_by_adam(b2=0.95), recipe.learning_rate)
+    if recipe.muon_rate is not None:
+        upright = optax.stateless_with_tree_map(lambda update, _: orthogonalise(update))
+        muon = optax.chain(optax.trace(0.95, nesterov=True), upright)
+        optimizer = optax.partition(
+            {True: descend(muon, recipe.muon_rate), False: optimizer},
+            lambda tree: _named(tree, "blocks", "weight"),
+        )
+    return _clipped(optimizer, recipe.clip_norm)
+
+
+def orthogonalise(matrix: Float[Array, "inputs outputs"]) -> Float[Array, "inputs outputs"]:
+    """Muon's update: the matrix with its larger singular values brought near to one.
+
+    optax's own Muon costs as much as a small model's whole gradient on a CPU. This one is unrolled,
+    and starts from a tighter bound on the norm, after which three iterations do.
+    """
+    inputs, outputs = matrix.shape
+    x = matrix.T if inputs > outputs else matrix
+    x /= jnp.linalg.norm(x) + 1e-20
+    for iteration in range(3):
+        gram = x @ x.T
+        if not iteration:
+            bound = jnp.linalg.norm(gram) + 1e-20
+            x, gram = x * bound**-0.5, gram / bound
+        x = (3.4445 * jnp.eye(len(x)) - 4.775 * gram + 2.0315 * (gram @ gram)) @ x
+    return x.T if inputs > outputs else x * (outputs / inputs) ** 0.5
+
+
+def _named(tree: PyTree, *names: str) -> PyTree:
+    """For each leaf, whether its path has all these names."""
+
+    def has_all(path: Any, _: Any) -> bool:
+        return set(names) <= set(jax.tree_util.keystr(path, simple=True, separator=".").split("."))
+
+    return jax.tree.map_with_path(has_all, tree)
+
+
+def _clipped(
+    optimizer: optax.GradientTransformation, norm: float | None
+) -> optax.GradientTransformation:
+    return optimizer if norm is None else optax.chain(optax.clip_by_global_norm(norm), optimizer)

@@ -1,0 +1,131 @@
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toys import InputError
+from toys.models.sites import observe
+from toys.models.transformer import Architecture, Transformer
+
+SIZES = {"vocabulary": 11, "context": 12, "layers": 2, "width": 16, "heads": 2, "mlp_width": 24}
+both_schemes = pytest.mark.parametrize("positions", ["learned", "rotary"])
+forward = jax.jit(lambda model, tokens, mask=None: model(tokens, mask))
+close = partial(np.testing.assert_allclose, atol=2e-4)
+
+
+def make(**options):
+    """With weights large enough that every token matters."""
+    rng, shape = np.random.default_rng(0), Architecture(**SIZES | options)
+    shapes = jax.eval_shape(lambda: Transformer(shape, key=jax.random.key(0)))
+    return jax.tree.map(lambda leaf: jnp.float32(rng.normal(0, 0.5, leaf.shape)), shapes)
+
+
+def some_tokens(seed=0, length=8):
+    return np.random.default_rng(seed).integers(11, size=(3, length))
+
+
+@both_schemes
+@given(st.integers(1, 7))
+def test_later_tokens_never_change_earlier_outputs(positions, cut):
+    model, tokens = make(positions=positions), some_tokens()
+    other = np.where(np.arange(8) < cut, tokens, (tokens + 1) % 11)
+    ours, theirs = np.asarray(forward(model, tokens)), np.asarray(forward(model, other))
+    assert np.array_equal(ours[:, :cut], theirs[:, :cut])
+    assert not np.allclose(ours[:, cut:], theirs[:, cut:])
+
+
+@both_schemes
+@pytest.mark.parametrize("causal", [True, False])
+@given(st.permutations([True] * 8 + [False] * 4), st.integers(0, 100))
+def test_padding_anywhere_changes_nothing(positions, causal, real, seed):
+    model, tokens = make(positions=positions, causal=causal), some_tokens()
+    padded = some_tokens(seed, 12)
+    padded[:, real] = tokens
+    found = np.asarray(forward(model, padded, np.tile(real, (3, 1))))
+    close(found[:, real], forward(model, tokens))
+    assert np.isfinite(found).all()
+
+
+def test_a_bidirectional_model_looks_ahead():
+    model, tokens = make(causal=False), some_tokens()
+    other = np.column_stack([tokens[:, :-1], (tokens[:, -1] + 1) % 11])
+    assert not np.allclose(forward(model, tokens)[:, 0], forward(model, other)[:, 0])
+    with pytest.raises(InputError, match="Only a causal"):
+        model.greedy(tokens, steps=2)
+
+
+@both_schemes
+def test_cached_rollouts_are_those_of_rereading_everything(positions):
+    model, prompts = make(positions=positions), some_tokens(length=6)
+    mask = np.array([[1] * 6, [0, 0, 1, 1, 1, 1], [1, 1, 1, 0, 0, 0]], bool)
+    rolled = np.asarray(jax.jit(partial(Transformer.greedy, steps=6))(model, prompts, mask))
+    for prompt, real, found in zip(prompts, mask, rolled, strict=True):
+        text = list(prompt[real])
+        for _ in range(6):
+            logits = forward(model, np.pad(text, (0, 12 - len(text)))[None])
+            text.append(np.asarray(logits)[0, len(text) - 1].argmax())
+        assert found.tolist() == text[-6:]
+    assert len(np.unique(rolled)) > 2
+
+
+def test_rotary_scores_are_those_of_complex_rotation():
+    read = jax.jit(lambda m: observe(m, some_tokens(), read="blocks.1.attn.*")[1])
+    found = {
+        name.split("hook_")[1]: np.asarray(x) for name, x in read(make(positions="rotary")).items()
+    }
+    turn = np.exp(1j * np.arange(8)[:, None, None] / 10_000 ** (np.arange(4) / 4))
+    q, k = ((found[name][..., :4] + 1j * found[name][..., 4:]) * turn for name in "qk")
+    expected = np.einsum("bqhs,bkhs->bhqk", q, k.conj()).real / 8**0.5
+    close(np.tril(found["attn_scores"]), np.tril(expected))
+
+
+def test_the_sites_add_up_as_in_transformer_lens():
+    model, tokens = make(), some_tokens()
+    logits, at = jax.jit(lambda m: observe(m, tokens, read="*"))(model)
+    close(logits, forward(model, tokens))
+    close(at["blocks.0.hook_resid_pre"], at["hook_embed"] + at["hook_pos_embed"])
+    at = {name.removeprefix("blocks.1."): value for name, value in at.items()}
+    assert at["attn.hook_result"].shape == (3, 8, 2, 16)
+    close(at["attn.hook_result"].sum(2) + model.blocks[1].attn.outward.bias, at["hook_attn_out"])
+    close(at["hook_resid_pre"] + at["hook_attn_out"] + at["hook_mlp_out"], at["hook_resid_post"])
+    mixed = np.einsum("bhqk,bkhs->bqhs", at["attn.hook_pattern"], at["attn.hook_v"])
+    close(mixed, at["attn.hook_z"])
+
+
+def test_silencing_a_head_is_the_same_at_either_of_its_sites():
+    def silenced(site):
+        edit = {f"blocks.0.attn.{site}": lambda x: x.at[:, :, 1].set(0)}
+        return jax.jit(lambda m: observe(m, some_tokens(), edit=edit)[0])(make())
+
+    close(silenced("hook_z"), silenced("hook_result"))
+    assert not np.allclose(silenced("hook_z"), forward(make(), some_tokens()), atol=0.01)
+
+
+def test_dropout_needs_a_key():
+    dropped = jax.jit(lambda m: m(some_tokens(), key=jax.random.key(0)))(make(dropout=0.3))
+    close(forward(make(dropout=0.3), some_tokens()), forward(make(), some_tokens()))
+    assert not np.allclose(dropped, forward(make(), some_tokens()), atol=0.01)
+
+
+def test_bfloat16_weights_multiply_in_bfloat16():
+    model, tokens = make(positions="rotary"), some_tokens()
+    rounded = jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16), model)
+    products = [
+        line for line in forward.lower(rounded, tokens).as_text().splitlines() if "dot_" in line
+    ]
+    assert products
+    assert all("xf32>," not in line for line in products)
+    assert np.abs(forward(rounded, tokens) - forward(model, tokens)).mean() < 0.05
+
+
+def test_impossible_sizes_are_refused():
+    with pytest.raises(InputError, match="multiple of 3"):
+        make(heads=3)
+    with pytest.raises(InputError, match="13 tokens do not fit"):
+        make()(some_tokens(length=13))
+    with pytest.raises(InputError, match="13 tokens do not fit"):
+        make().greedy(some_tokens(), steps=6)

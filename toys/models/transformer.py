@@ -1,0 +1,205 @@
+"""A pre-LayerNorm transformer whose sites have TransformerLens's names and shapes.
+
+    hook_embed, hook_pos_embed, ln_final.hook_normalized
+    blocks.N.hook_resid_pre, hook_attn_out, hook_resid_mid, hook_mlp_out, hook_resid_post
+    blocks.N.ln1.hook_normalized, ln2.hook_normalized, mlp.hook_pre, mlp.hook_post
+    blocks.N.attn.hook_q, hook_k, hook_v, hook_rot_q, hook_rot_k, hook_attn_scores,
+                  hook_pattern, hook_z, hook_result
+
+It multiplies in the type of its weights. The residual stream, norms and softmax stay in float32.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from toys.errors import InputError
+from toys.models.attention import Attention, KeysValues, View
+from toys.models.layers import Projection, dropout, lookup, normal
+from toys.models.sites import NO_SITES, Sites
+
+Tokens = Int[Array, "batch time"]
+Mask = Bool[Array, "batch time"]
+Stream = Float[Array, "batch time width"]
+Logits = Float[Array, "batch time vocabulary"]
+_NORM_EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Architecture:
+    _: KW_ONLY
+    vocabulary: int
+    context: int
+    layers: int
+    width: int
+    heads: int
+    mlp_width: int
+    causal: bool = True
+    positions: Literal["learned", "rotary"] = "learned"
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        unit = self.heads * (2 if self.positions == "rotary" else 1)
+        if self.width % unit:
+            raise InputError(
+                f"With {self.heads} heads and {self.positions} positions, the width must be a "
+                f"multiple of {unit}, not {self.width}."
+            )
+
+
+class Memory(NamedTuple):
+    """What a causal model keeps of the tokens it has read, with empty slots for more."""
+
+    layers: tuple[KeysValues, ...]
+    filled: Bool[Array, "batch slots"]
+    slot: Int[Array, ""]
+
+
+class LayerNorm(nnx.Module):
+    def __init__(self, width: int) -> None:
+        self.gain, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
+
+    def __call__(self, x: Stream, sites: Sites) -> Stream:
+        x -= x.mean(-1, keepdims=True)
+        x *= jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + _NORM_EPSILON)
+        x = sites("hook_normalized", x) * self.gain[...] + self.bias[...]
+        return x.astype(self.gain.dtype)
+
+
+class Block(nnx.Module):
+    def __init__(self, shape: Architecture, *, key: PRNGKeyArray) -> None:
+        attention_key, up_key, down_key = jax.random.split(key, 3)
+        self.drop, rotary = shape.dropout, shape.positions == "rotary"
+        self.ln1, self.ln2 = LayerNorm(shape.width), LayerNorm(shape.width)
+        self.attn = Attention(
+            shape.width, shape.heads, rotary=rotary, drop=self.drop, key=attention_key
+        )
+        self.up = Projection(shape.width, shape.mlp_width, key=up_key)
+        self.down = Projection(shape.mlp_width, shape.width, key=down_key)
+
+    def __call__(
+        self,
+        x: Stream,
+        view: View,
+        earlier: KeysValues | None,
+        sites: Sites,
+        key: PRNGKeyArray | None,
+    ) -> tuple[Stream, KeysValues]:
+        keys = _split(key, 3)
+        x = sites("hook_resid_pre", x)
+        normed = self.ln1(x, sites.within("ln1"))
+        attended, seen = self.attn(normed, view, earlier, sites.within("attn"), keys[0])
+        x += sites("hook_attn_out", dropout(attended, self.drop, keys[1]))
+        x = sites("hook_resid_mid", x)
+        hidden = sites("mlp.hook_pre", self.up(self.ln2(x, sites.within("ln2"))))
+        hidden = sites("mlp.hook_post", jax.nn.gelu(hidden, approximate=False))
+        x += sites("hook_mlp_out", dropout(self.down(hidden), self.drop, keys[2]))
+        return sites("hook_resid_post", x), seen
+
+
+class Transformer(nnx.Module):
+    """`mask` is false at padding, wherever it lies: nothing sees it, and it takes no position."""
+
+    def __init__(self, architecture: Architecture, *, key: PRNGKeyArray) -> None:
+        self.architecture = shape = architecture
+        embed_key, position_key, unembed_key, *keys = jax.random.split(key, 3 + shape.layers)
+        self.embed = normal(embed_key, (shape.vocabulary, shape.width))
+        if shape.positions == "learned":
+            self.pos_embed = normal(position_key, (shape.context, shape.width))
+        self.blocks = nnx.List([Block(shape, key=block_key) for block_key in keys])
+        self.ln_final = LayerNorm(shape.width)
+        self.unembed = Projection(shape.width, shape.vocabulary, key=unembed_key)
+
+    def __call__(
+        self,
+        tokens: Tokens,
+        mask: Mask | None = None,
+        *,
+        sites: Sites = NO_SITES,
+        key: PRNGKeyArray | None = None,
+    ) -> Logits:
+        """Dropout acts only when there is a `key`."""
+        return self._read(tokens, self._view(tokens, mask), None, sites, key)[0]
+
+    def remember(
+        self, tokens: Tokens, mask: Mask | None = None, *, room: int, sites: Sites = NO_SITES
+    ) -> tuple[Logits, Memory]:
+        """The same logits, and a memory that `extend` can add `room` tokens to."""
+        if not self.architecture.causal:
+            raise InputError("Only a causal transformer can continue from a memory.")
+        logits, layers = self._read(tokens, self._view(tokens, mask), None, sites, None)
+        layers, filled = jax.tree.map(
+            lambda x: jnp.pad(x, [(0, 0), (0, room)] + [(0, 0)] * (x.ndim - 2)),
+            (layers, jnp.ones(tokens.shape, bool) if mask is None else mask),
+        )
+        return logits, Memory(layers, filled, jnp.int32(tokens.shape[1]))
+
+    def extend(
+        self, memory: Memory, token: Int[Array, " batch"], *, sites: Sites = NO_SITES
+    ) -> tuple[Float[Array, "batch vocabulary"], Memory]:
+        """Read one more token. Its sites keep a time axis, of length 1."""
+        filled = memory.filled.at[:, memory.slot].set(True)
+        view = View(memory.filled.sum(1, keepdims=True), filled[:, None], memory.slot)
+        logits, layers = self._read(token[:, None], view, memory.layers, sites, None)
+        return logits[:, 0], Memory(layers, filled, memory.slot + 1)
+
+    def greedy(
+        self, prompts: Tokens, mask: Mask | None = None, *, steps: int
+    ) -> Int[Array, "batch steps"]:
+        """The likeliest token, again and again, after each prompt's last unmasked token."""
+        self._check_length(prompts.shape[1] + steps - 1)
+        logits, memory = self.remember(prompts, mask, room=steps)
+        last = jnp.where(memory.filled, jnp.arange(memory.filled.shape[1]), 0).max(1)
+
+        def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:
+            token, memory = carry
+            logits, memory = self.extend(memory, token)
+            return (logits.argmax(-1), memory), token
+
+        first = logits[jnp.arange(len(prompts)), last].argmax(-1)
+        return jax.lax.scan(step, (first, memory), length=steps)[1].T
+
+    def _check_length(self, length: int) -> None:
+        shape = self.architecture
+        if shape.positions == "learned" and length > shape.context:
+            raise InputError(f"{length} tokens do not fit a context of {shape.context}.")
+
+    def _view(self, tokens: Tokens, mask: Mask | None) -> View:
+        self._check_length(length := tokens.shape[1])
+        visible = jnp.ones((1, length, length), bool)
+        visible = jnp.tril(visible) if self.architecture.causal else visible
+        if mask is None:
+            return View(jnp.arange(length)[None], visible)
+        # Padding sees itself, so that its softmax is over something.
+        visible &= mask[:, None] | jnp.eye(length, dtype=bool)
+        return View(jnp.maximum(mask.cumsum(1) - 1, 0), visible)
+
+    def _read(
+        self,
+        tokens: Tokens,
+        view: View,
+        earlier: tuple[KeysValues, ...] | None,
+        sites: Sites,
+        key: PRNGKeyArray | None,
+    ) -> tuple[Logits, tuple[KeysValues, ...]]:
+        embed_key, *keys = _split(key, 1 + len(self.blocks))
+        x = sites("hook_embed", lookup(self.embed[...], tokens)).astype(jnp.float32)
+        if self.architecture.positions == "learned":
+            placed = lookup(self.pos_embed[...], view.positions)
+            x += sites("hook_pos_embed", jnp.broadcast_to(placed, x.shape))
+        x = dropout(x, self.architecture.dropout, embed_key)
+        layers = []
+        for index, block in enumerate(self.blocks):
+            here = sites.within(f"blocks.{index}")
+            x, seen = block(x, view, earlier[index] if earlier else None, here, keys[index])
+            layers.append(seen)
+        logits = self.unembed(self.ln_final(x, sites.within("ln_final")))
+        return logits.astype(jnp.float32), tuple(layers)
+
+
+def _split(key: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:
+    return [None] * count if key is None else list(jax.random.split(key, count))

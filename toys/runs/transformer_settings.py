@@ -1,0 +1,50 @@
+"""The settings that experiments with a transformer share."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, setting
+
+
+class TransformerSize(Section):
+    """The fields of `toys.models.transformer.Architecture` that do not follow from the world."""
+
+    layers: int = setting(8, "Blocks", ge=1, le=64)
+    width: int = setting(512, "Of the residual stream", ge=2, le=8192)
+    heads: int = setting(8, "Attention heads in a block", ge=1)
+    mlp_width: int = setting(2048, "Hidden units in a block's MLP", ge=1, le=32768)
+    positions: Literal["learned", "rotary"] = setting("learned", "How order is encoded")
+    dropout: float = setting(0.0, "On embeddings, attention patterns and blocks", ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_the_width(self) -> Self:
+        if self.width % (unit := self.heads * (2 if self.positions == "rotary" else 1)):
+            raise ValueError(
+                f"with {self.heads} heads and {self.positions} positions, the width must be a "
+                f"multiple of {unit}"
+            )
+        return self
+
+
+class TransformerTrain(Section):
+    """The recipe that `toys.training.optimizers.for_transformer` takes."""
+
+    steps: int = setting(1000, "Optimiser steps; 0 leaves it untrained", ge=0, le=MAX_STEPS)
+    batch_size: int = setting(256, "Sequences per step", ge=1, le=MAX_BATCH)
+    passes: int = setting(1, "Parts that a batch is split into, to save memory", ge=1)
+    learning_rate: float = setting(1e-3, "AdamW's peak rate", gt=0)
+    muon_rate: float | None = setting(None, "Muon's, on block matrices; none uses AdamW", gt=0)
+    warmup: float = setting(0.0, "Share of the steps in which the rates rise from zero", ge=0, le=1)
+    schedule: Literal["constant", "cosine", "trapezoid"] = setting(
+        "constant", "Cosine falls to a tenth; trapezoid falls to zero over the second half"
+    )
+    weight_decay: float = setting(0.0, "Decoupled decay of the linear layers' weights", ge=0)
+    clip_norm: float | None = setting(None, "Largest gradient norm; none does not clip", gt=0)
+    bfloat16: bool = setting(True, "Multiply in bfloat16 on a GPU or TPU; a CPU never does")
+
+    @model_validator(mode="after")
+    def _passes_divide_the_batch(self) -> Self:
+        if self.batch_size % self.passes:
+            raise ValueError(f"a batch of {self.batch_size} has no {self.passes} equal passes")
+        return self
