@@ -21,7 +21,7 @@ from toys.plotting.style import COLOURS, GREYS, MARKERS
 
 _COLUMNS = ("panel", "series", "x", "y", "low", "high")
 _DASHES = ("-", "--", "-.", ":")
-_CONTROL_MARKERS = ("x", "+")
+_CONTROL_MARKERS = ("x", "+", "1")
 Role = Literal["ours", "control"]
 
 
@@ -78,7 +78,7 @@ class Chart:
             known.append(label)
         index = known.index(label)
         if role == "control":
-            return GREYS[index % 2], _CONTROL_MARKERS[index % 2], (":", "--")[index % 2]
+            return GREYS[index % 2], _CONTROL_MARKERS[index % 3], (":", "--", "-.")[index % 3]
         return COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], _DASHES[index % 4]
 
     def render(self, suffix: str) -> bytes:
@@ -106,11 +106,17 @@ class Panel:
     _categories: list[str] = field(default_factory=list)
 
     def curve(
-        self, x: ArrayLike, samples: Float[np.ndarray, "seeds x"], label: str, role: Role = "ours"
+        self,
+        x: ArrayLike,
+        samples: Float[np.ndarray, "seeds x"],
+        label: str,
+        role: Role = "ours",
+        *,
+        marked: bool = False,
     ) -> None:
-        mean, low, high = self._note(label, x, *t_interval(samples, self.bounds))
-        colour, _, dash = self.chart.look(label, role)
-        self.axes.plot(x, mean, color=colour, linestyle=dash, label=label)
+        mean, low, high = self.note(label, x, *t_interval(samples, self.bounds))
+        colour, marker, dash = self.chart.look(label, role)
+        self.axes.plot(x, mean, color=colour, linestyle=dash, marker=marker * marked, label=label)
         self.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         self._count_along_x()
 
@@ -123,7 +129,7 @@ class Panel:
         *,
         shift: float = 0.0,
     ) -> None:
-        mean, low, high = self._note(label, categories, *t_interval(samples, self.bounds))
+        mean, low, high = self.note(label, categories, *t_interval(samples, self.bounds))
         colour, marker, _ = self.chart.look(label, role)
         self._marks(categories, shift, (mean, low, high), label, color=colour, marker=marker)
 
@@ -134,7 +140,7 @@ class Panel:
         label: str,
     ) -> None:
         """Bars from zero, with a dot for each seed."""
-        mean, low, high = self._note(label, categories, *t_interval(samples, self.bounds))
+        mean, low, high = self.note(label, categories, *t_interval(samples, self.bounds))
         colour, _, _ = self.chart.look(label, "ours")
         x = self._place(categories)
         self.axes.bar(x, mean, 0.66, color=colour, alpha=0.55, linewidth=0, label=label)
@@ -143,7 +149,7 @@ class Panel:
 
     def level(self, samples: Float[np.ndarray, " seeds"], label: str) -> None:
         """A control that applies across the panel."""
-        (mean,), (low,), (high,) = self._note(
+        (mean,), (low,), (high,) = self.note(
             label, [""], *t_interval(samples[:, None], self.bounds)
         )
         colour, _, dash = self.chart.look(label, "control")
@@ -164,30 +170,38 @@ class Panel:
         if not categories:
             return
         low, high = np.transpose([known for known in ranges if known])
-        noted = self._note(label, categories, (low + high) / 2, *np.clip([low, high], *self.bounds))
+        noted = self.note(label, categories, (low + high) / 2, *np.clip([low, high], *self.bounds))
         look = {"color": "black", "marker": "D", "markerfacecolor": "none", "markeredgewidth": 0.7}
         self._marks(categories, shift, noted, label, **look)
 
     def lines(self, x: ArrayLike, rows: Float[np.ndarray, "lines x"], name: str) -> None:
         """Many thin lines of one kind, such as a line per channel."""
         for index, row in enumerate(rows):
-            self._note(f"{name} {index}", x, row, row * np.nan, row * np.nan)
+            self.note(f"{name} {index}", x, row)
         self.axes.plot(x, rows.T, color=GREYS[0], linewidth=0.4, alpha=0.45)
         self.axes.lines[-1].set_label(f"Each {name}")
         self._count_along_x()
 
+    def scatter(self, points: Float[np.ndarray, "points 2"], label: str) -> None:
+        self.note(label, *points.T)
+        colour, marker, _ = self.chart.look(label, "ours")
+        self.axes.plot(*points.T, marker, color=colour, markersize=2, mew=0, alpha=0.6, label=label)
+
     def heatmap(
-        self, values: Float[np.ndarray, "rows columns"], limits: tuple[float, float]
+        self,
+        values: Float[np.ndarray, "rows columns"],
+        limits: tuple[float, float],
+        aspect: Literal["auto", "equal"] = "auto",
     ) -> AxesImage:
         """Limits on both sides of zero get a diverging colour map."""
         for index, row in enumerate(values):
-            self._note(f"row {index}", range(len(row)), row, row * np.nan, row * np.nan)
+            self.note(f"row {index}", range(len(row)), row)
         for axis in (self.axes.xaxis, self.axes.yaxis):
             axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         self.axes.spines[:].set_visible(False)
         colours = "RdBu_r" if limits[0] < 0 < limits[1] else "viridis"
         return self.axes.imshow(
-            values, colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="nearest"
+            values, colours, vmin=limits[0], vmax=limits[1], aspect=aspect, interpolation="nearest"
         )
 
     def _count_along_x(self) -> None:
@@ -195,8 +209,12 @@ class Panel:
         self.axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         self.axes.grid(visible=True, axis="y")
 
-    def _note(self, series: str, x: Any, *estimate: np.ndarray) -> tuple[np.ndarray, ...]:
-        self.chart.rows += [(self.name, series, *row) for row in zip(x, *estimate, strict=True)]
+    def note(self, series: str, x: Any, *estimate: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Write down y, or y with its low and high, for a chart that is drawn some other way."""
+        blank = (np.full(len(estimate[0]), np.nan),) * (3 - len(estimate))
+        self.chart.rows += [
+            (self.name, series, *row) for row in zip(x, *estimate, *blank, strict=True)
+        ]
         return estimate
 
     def _marks(
