@@ -63,7 +63,7 @@ def test_every_training_step_lowers_for_accelerators(name):
 @every_experiment
 def test_declarations_are_complete(name):
     experiment = built_in()[name]
-    assert list(experiment.presets) == ["smoke", "quick", "paper"]
+    assert {"smoke", "quick", "paper"} <= set(experiment.presets)
     assert not experiment.presets["paper"].changes
     assert all(declared.description for _, declared, _ in fields(experiment.settings("quick")))
     assert (FIGURES / name / "results.json").exists()

@@ -1,0 +1,1 @@
+"""Transformers that predict Othello moves."""
