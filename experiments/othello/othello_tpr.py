@@ -462,15 +462,15 @@ def geometry_chart(results: Results) -> Chart:
         "Square embeddings of the bilinear probe, trained on the network and on two controls: a "
         "random code of real boards, and of boards with independent squares. Top: mean cosine by "
         "the gap between two squares, with the R² of those means and the share of nearest "
-        "embeddings that are board neighbours. Bottom: Isomap of the embeddings without the "
-        f"centre, for seed {results.measured_seeds[0]}."
+        "embeddings that touch on the board. Bottom: a planar Isomap of their directions without "
+        f"the centre, for seed {results.measured_seeds[0]}."
     )
     chart = Chart("geometry", caption, rows=2, columns=3, aspect=0.72)
     gaps = {name: results[f"{name}/gaps"].mean(0) for name in GEOMETRIES}
     most = np.nanmax(np.abs(list(gaps.values())))
     for name, label in GEOMETRIES.items():
         r2, share = (results[f"{name}/{metric}"].mean() for metric in ("gap-r2", "neighbours"))
-        title = f"{label}\nR² {r2:.2f}, neighbours {share:.0%}"
+        title = f"{label}\nR² {r2:.2f}; {share:.0%} touch"
         panel = chart.panel(title, x="Column gap", y="Row gap")
         image = panel.heatmap(gaps[name], (-most, most), "equal")
     chart.colour_bar(image, "Cosine")

@@ -12,9 +12,12 @@ def gaps(cells: int) -> Int[np.ndarray, "2 cells cells"]:
     return np.asarray(np.abs(places[:, :, None] - places[:, None]))
 
 
+def _unit(embeddings: Embeddings) -> Embeddings:
+    return np.asarray(embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True), float)
+
+
 def cosines(embeddings: Embeddings) -> Float[np.ndarray, "cells cells"]:
-    unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
-    return np.asarray(unit @ unit.T, float)
+    return _unit(embeddings) @ _unit(embeddings).T
 
 
 def neighbour_share(embeddings: Embeddings) -> float:
@@ -35,10 +38,10 @@ def gap_fit(embeddings: Embeddings) -> tuple[Float[np.ndarray, "side side"], flo
 
 
 def unfold(embeddings: Embeddings, cells: Int[np.ndarray, " kept"]) -> Float[np.ndarray, "cells 2"]:
-    """An Isomap of some cells, with a quarter of all cells as neighbours. The others are NaN."""
+    """An Isomap of some cells' directions, with NaN for the others. A quarter are neighbours."""
     from sklearn.manifold import Isomap  # slow to import
 
     points = np.full((len(embeddings), 2), np.nan)
     isomap = Isomap(n_neighbors=len(embeddings) // 4, eigen_solver="dense")
-    points[cells] = isomap.fit_transform(embeddings[cells])
+    points[cells] = isomap.fit_transform(_unit(embeddings[cells]))
     return points
