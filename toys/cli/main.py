@@ -20,7 +20,9 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="An experiment, or your own FILE.py.")]
-Preset = Annotated[str, typer.Option(metavar="P", help="smoke, quick or paper.")]
+Preset = Annotated[
+    str, typer.Option(metavar="P", help="smoke, quick, paper, or one that `show` lists.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -117,10 +119,10 @@ def plot(
 
 @app.command()
 def inspect(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="PGN, .wtb or transcripts.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Othello games, or mazes.")],
     as_json: Json = False,
 ) -> None:
-    """Replay a file of Othello games, and total it."""
+    """Check and total a file: PGN, .wtb, transcripts, or maze-dataset's text."""
     (_print_json if as_json else views.totals)(toys.inspect(file))
 
 

@@ -65,6 +65,7 @@ def description(about: dict[str, Any], shipped: Results | None) -> None:
     rules = [(claim["id"], claim["statement"], claim["rule"]) for claim in about["claims"]]
     _print_table(Table(("Claim", "Statement", "Rule"), list(rules)), spaced=True)
 
+    _say(f"Presets: {', '.join(about['presets'])}")
     _say(f"Settings of {about['preset']}, with {about['seeds']} seeds (* the paper does not say)")
     paper = about["paper_settings"]
     rows = [

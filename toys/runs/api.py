@@ -145,10 +145,12 @@ def experiments() -> list[dict[str, Any]]:
 
 
 def inspect(file: str | Path) -> dict[str, int]:
-    """Replay a file of Othello games and total it, as `toys inspect --json`."""
-    from toys.worlds.othello_files import totals
+    """Check a file of Othello games or of mazes and total it, as `toys inspect --json`."""
+    from toys.worlds import maze_files, othello_files
+    from toys.worlds.files import parse_file
 
-    return totals(file)
+    mazes = parse_file(file, "games or mazes", maze_files.holds_mazes)
+    return maze_files.totals(file) if mazes else othello_files.totals(file)
 
 
 def _check_workers(workers: int | None) -> None:

@@ -1,6 +1,5 @@
 """Real 8x8 games from PGN, WTHOR's binary `.wtb`, or plain transcripts such as `f5d6c3`."""
 
-import json
 import re
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import numpy as np
 from jaxtyping import Int
 
 from toys.errors import InputError
+from toys.worlds.files import as_text, parse_file
 from toys.worlds.othello import PAD, Othello
 
-MAX_FILE_BYTES = 256 * 2**20
 _WORLD = Othello(8)
 _REPLAY_BATCH = 4096
 _WTB_HEADER, _WTB_RECORD, _WTB_MOVES_AT = 16, 68, 8
@@ -28,31 +27,25 @@ _WORDS = re.compile(
 
 def read_games(path: str | Path) -> Int[np.ndarray, "games 60"]:
     """A file's games as padded tokens. Every move is checked; a game may be unfinished."""
-    return _read(Path(path).expanduser())[0]
+    return _read(path)[0]
 
 
 def totals(path: str | Path) -> dict[str, int]:
     """Counts of games, moves, passes, unfinished games, and black discs on the last boards."""
-    return _read(Path(path).expanduser())[1]
+    return _read(path)[1]
 
 
-def _read(path: Path) -> tuple[np.ndarray, dict[str, int]]:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        content = path.read_bytes()
-        games = _from_wtb(content) if path.suffix.lower() == ".wtb" else _from_text(content)
-        tokens = _tokenise(games)
+def _read(path: str | Path) -> tuple[np.ndarray, dict[str, int]]:
+    def parse(content: bytes) -> tuple[np.ndarray, dict[str, int]]:
+        binary = Path(path).suffix.lower() == ".wtb"
+        tokens = _tokenise(_from_wtb(content) if binary else _from_text(as_text(content)))
         return tokens, _replay(tokens)
-    except (InputError, OSError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"Cannot read games from {path}: {reason}.") from None
+
+    return parse_file(path, "games", parse)
 
 
-def _from_text(content: bytes) -> list[bytearray]:
+def _from_text(text: str) -> list[bytearray]:
     """Games begin at their tags; failing those, at move number 1; failing that, on each line."""
-    text = content.decode(json.detect_encoding(content), errors="replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     games = [bytearray()]
     tags: set[str] = set()
     numbered = False

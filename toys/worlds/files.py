@@ -1,0 +1,29 @@
+"""What every reader of a user's data file shares: the size limit, decoding, and naming the file."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from toys.errors import InputError
+
+MAX_FILE_BYTES = 256 * 2**20
+Parsed = TypeVar("Parsed")
+
+
+def parse_file(path: str | Path, what: str, parse: Callable[[bytes], Parsed]) -> Parsed:
+    """`parse` gives its reasons as an `InputError` that ends a sentence."""
+    path = Path(path).expanduser()
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        return parse(path.read_bytes())
+    except (InputError, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot read {what} from {path}: {reason}.") from None
+
+
+def as_text(content: bytes) -> str:
+    """UTF-8 or UTF-16, with any line endings. Other bytes, such as Latin-1 names, are replaced."""
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
