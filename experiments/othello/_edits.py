@@ -34,7 +34,8 @@ class Editor(NamedTuple):
     def probabilities(
         self, changes: Changes, vectors: Vectors, schedules: Float[np.ndarray, "schedules layers"]
     ) -> Float[Array, "schedules games vocabulary"]:
-        return _edited(self.network, self.site, changes, vectors, schedules)
+        found: Array = _edited(self.network, self.site, changes, vectors, schedules)
+        return found
 
     def errors(
         self,

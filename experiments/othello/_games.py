@@ -56,7 +56,8 @@ class Source:
 
     def batch(self, context: Context, count: int) -> Truth:
         """Training games, under `jit`."""
-        return _draw(self.world, context.key, count, context.data)
+        games: Truth = _draw(self.world, context.key, count, context.data)
+        return games
 
     def games(self, key: PRNGKeyArray, part: Part, count: int | None = None) -> "GameSet":
         """Distinct games of a part. A file gives a random choice of its own, or all that it has."""

@@ -66,4 +66,4 @@ def total(count: Callable[[Truth], PyTree], games: Iterable[Truth]) -> Any:
 
 
 def summed_norms(residuals: Float[Array, "layers positions width"], games: Truth) -> Array:
-    return jnp.linalg.norm(residuals, axis=-1).sum(-1, where=games.scored.ravel())
+    return jnp.sum(jnp.linalg.norm(residuals, axis=-1), -1, where=games.scored.ravel())

@@ -261,7 +261,7 @@ def edit_job(s: Settings, name: str, parent: str) -> Job:
         value = cross_entropy(*repaired(network, editor, damage, edit.span, task.order, noise_key))
         return value + s.das.penalty * editor.greed() if isinstance(editor, Alignment) else value
 
-    options = {"data": partial(data, task), "parents": {"network": parent}}
+    options: dict[str, Any] = {"data": partial(data, task), "parents": {"network": parent}}
     return fit(init, loss, adamw(train), steps=train.steps, **options)
 
 
@@ -282,7 +282,7 @@ def probe_job(s: Settings, name: str, parent: str) -> Job:
         batch = context.data.train.sample(context.key, s.probe.batch_size)
         return cross_entropy(*decoded(context.parents["network"], probe, batch, s.task.order))
 
-    options = {"data": partial(data, s.task), "parents": {"network": parent}}
+    options: dict[str, Any] = {"data": partial(data, s.task), "parents": {"network": parent}}
     return fit(init, loss, adamw(s.probe), steps=s.probe.steps, **options)
 
 

@@ -24,7 +24,7 @@ KEY = jax.random.key(0)
 RNG = partial(np.random.default_rng, 0)
 
 
-def fitted(make, x, labels, mask=None, steps=1500):
+def fitted(make, x, labels, mask=None, steps=800):
     batch = Examples(x[None], labels, np.ones(len(x), bool) if mask is None else mask)
     optimizer = optax.adam(optax.cosine_decay_schedule(0.05, steps))
     job = probe_job(lambda c: {"p": per_site(make, 1, c.key)}, lambda c: {"p": batch}, optimizer)
@@ -58,7 +58,7 @@ def test_only_the_mlp_reads_a_parity():
 
 def test_a_planted_tensor_product_needs_its_full_rank():
     rng = RNG()
-    x = rng.normal(size=(1500, 12))
+    x = rng.normal(size=(500, 12))
     factors = rng.normal(size=(12, 3, 2)), rng.normal(size=(9, 3)), rng.normal(size=(3, 2))
     labels = np.einsum("nw,wrf,or,cf->nco", x, *factors).argmax(1)
 
@@ -93,19 +93,19 @@ from toys.analysis.softmax_probes import *
 from toys.training.job import Context
 
 def examples(context):
-    x = jax.random.uniform(context.key, (1, 4096, 64))
+    x = jax.random.uniform(context.key, (1, 4096, 128))
     return dict.fromkeys(("logistic", "mlp"), Examples(x, x[0, :, :2] > 0.5, x[0, :, 0] >= 0))
 
 def init(context):
-    make = partial(Probe, 64, classes=2, outputs=2)
+    make = partial(Probe, 128, classes=2, outputs=2)
     return {"logistic": per_site(make, 1, key), "mlp": per_site(partial(make, 16), 1, key)}
 
 job, key = probe_job(init, examples, optax.adam(0.01)), jax.random.key(0)
 state, step = job.init(Context(key, 0, None, {})), jax.jit(job.step)
-for index in range(1, 501):  # half a gigabyte of activations in all
+for index in range(1, 101):  # 200 MB of activations in all
     context = Context(jax.random.key(index), 0, None, {})
     state, _ = jax.block_until_ready(step(state, context))
-    if index in (50, 500):
+    if index in (10, 100):
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 

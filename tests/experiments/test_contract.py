@@ -109,8 +109,16 @@ def test_a_shipped_run_redraws_to_its_own_data(run, tmp_path):
 def test_two_steps_of_the_paper_preset_reach_the_figures(name):
     settings = flatten(built_in()[name].settings("paper"))
     two_steps = {key: 2 for key in settings if key.endswith(".steps")}
+    # The models keep their size, but a CPU cannot afford an accelerator's batches and test sets.
+    amounts = (".batch_size", ".test_size", "games")
+    two_steps |= {
+        k: min(v, 100 if "test" in k else 16) for k, v in settings.items() if k.endswith(amounts)
+    }
     results = toys.run(name, two_steps, preset="paper", seeds=1, progress=False)
     check_figures(results.folder / "figures", [".pdf"])
+
+
+ONLY_MEASURED = ("world.validation_games", "world.test_games", "analysis.", "edit.")
 
 
 def neighbours(declared, value):
@@ -138,6 +146,8 @@ def test_every_setting_changes_what_is_trained(name):
 
     before = dict(identities({})[0])
     for key, declared, value in fields(experiment.settings("smoke", base)):
+        if key.startswith(ONLY_MEASURED) or declared.annotation is str:  # files have own tests
+            continue
         for other in [*neighbours(declared, value), paper[key]]:
             try:
                 after, jobs = identities({key: other})

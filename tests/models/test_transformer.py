@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -17,11 +17,17 @@ forward = jax.jit(lambda model, tokens, mask=None: model(tokens, mask))
 close = partial(np.testing.assert_allclose, atol=2e-4)
 
 
+@cache
 def make(**options):
     """With weights large enough that every token matters."""
     rng, shape = np.random.default_rng(0), Architecture(**SIZES | options)
     shapes = jax.eval_shape(lambda: Transformer(shape, key=jax.random.key(0)))
-    return jax.tree.map(lambda leaf: jnp.float32(rng.normal(0, 0.5, leaf.shape)), shapes)
+
+    def draw(path, leaf):
+        mean, spread = {"gain": (1, 0.1), "bias": (0, 0.1)}.get(path[-2].name, (0, 0.3))
+        return jax.device_put(np.float32(rng.normal(mean, spread, leaf.shape)))
+
+    return jax.tree.map_with_path(draw, shapes)
 
 
 def some_tokens(seed=0, length=8):

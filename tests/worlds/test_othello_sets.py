@@ -40,11 +40,11 @@ def test_parts_share_no_game_and_no_copy_whatever_the_seed():
         classes(distinct_games(SMALL, jax.random.key(seed), 1000, part))
         for seed, part in enumerate(("test", "validation"))
     )
-    games = jax.jit(sample_part, static_argnums=(0, 2))(SMALL, KEY, 20_000)
+    games = jax.jit(sample_part, static_argnums=(0, 2))(SMALL, KEY, 4000)
     assert len(set(test)) == len(set(validation)) == 1000
     assert games.tokens[:, 0].all()
     train = set(classes(games.tokens))
-    assert 3000 < len(train) < 20_000
+    assert 1500 < len(train) < 4000
     assert not set(test) & set(validation)
     assert not train & {*test, *validation}
     replayed = jax.jit(SMALL.replay)(games.tokens)

@@ -17,7 +17,7 @@ def _unit(embeddings: Embeddings) -> Embeddings:
 
 
 def cosines(embeddings: Embeddings) -> Float[np.ndarray, "cells cells"]:
-    return _unit(embeddings) @ _unit(embeddings).T
+    return np.asarray(_unit(embeddings) @ _unit(embeddings).T)
 
 
 def neighbour_share(embeddings: Embeddings) -> float:

@@ -84,7 +84,8 @@ def orthogonalise(matrix: Float[Array, "inputs outputs"]) -> Float[Array, "input
             bound = jnp.linalg.norm(gram) + 1e-20
             x, gram = x * bound**-0.5, gram / bound
         x = (3.4445 * jnp.eye(len(x)) - 4.775 * gram + 2.0315 * (gram @ gram)) @ x
-    return x.T if inputs > outputs else x * (outputs / inputs) ** 0.5
+    update: Array = x.T if inputs > outputs else x * (outputs / inputs) ** 0.5
+    return update
 
 
 def _named(tree: PyTree, *names: str) -> PyTree:

@@ -74,7 +74,7 @@ class Bits:
         """One flag per square, numbered side * row + column."""
         bits = _bit_indices(side)
         words = jnp.where(bits < 32, self.low[..., None], self.high[..., None])
-        return (words >> bits % 32 & 1).astype(bool)
+        return jnp.asarray(words >> bits % 32 & 1, bool)
 
 
 def _bit_indices(side: int) -> UInt32[np.ndarray, " squares"]:
