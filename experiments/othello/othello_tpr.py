@@ -448,7 +448,7 @@ def recovery_chart(s: Settings, results: Results) -> Chart:
     )
     chart = Chart("recovery", caption, columns=3, aspect=0.33)
     cosines, side = results["cosines"].mean(0), s.world.side
-    limits = np.floor(10 * cosines.min()) / 10, 1
+    limits = -1 if cosines.min() < 0 else 0, 1
     for state, values in zip(STATES, cosines, strict=True):
         panel = chart.panel(state, x="", y="")
         image = panel.heatmap(values.reshape(side, side), limits, "equal")
