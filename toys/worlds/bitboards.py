@@ -74,7 +74,8 @@ class Bits:
         """One flag per square, numbered side * row + column."""
         bits = _bit_indices(side)
         words = jnp.where(bits < 32, self.low[..., None], self.high[..., None])
-        return jnp.asarray(words >> bits % 32 & 1, bool)
+        flags: Array = words >> bits % 32 & 1
+        return flags.astype(bool)
 
 
 def _bit_indices(side: int) -> UInt32[np.ndarray, " squares"]:
