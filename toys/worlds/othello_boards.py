@@ -34,8 +34,8 @@ class Truth(NamedTuple):
 def truth(world: Othello, games: Games) -> Truth:
     after, side = games.after, world.side
     board = YOURS * after.yours.squares(side) + MINE * after.mine.squares(side)
-    legal = as_tokens(world, after.legal.squares(side))
-    fields = board, games.flips.squares(side), legal, games.black_moved, after.black_to_move
+    flipped, legal = games.flips.squares(side), as_tokens(world, after.legal.squares(side))
+    fields = board, flipped, legal, games.black_moved, after.black_to_move
     return Truth(games.tokens[:, :-1], games.tokens[:, 1:], *(each[:, :-1] for each in fields))
 
 
