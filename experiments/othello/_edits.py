@@ -52,7 +52,7 @@ class Editor(NamedTuple):
         return Errors(*(errors if errors.size else np.full((2, len(schedules), 1), np.nan)))
 
     def floor(self, cases: Iterable[Changes]) -> Errors:
-        """The errors with no edit against the board really played, which no edit should beat."""
+        """The errors with no edit against the board really played: what a perfect edit leaves."""
         unchanged = (changes._replace(legal_after=changes.legal_before) for changes in cases)
         shape = self.network.architecture
         any_vectors = random_vectors(jax.random.key(0), shape.layers, shape.width)
