@@ -211,14 +211,14 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     directions = centred(at_site(probes["mine"], found["mine/layer"]).directions())
     options = schedules(validation["norms"] / validation["positions"], s.analysis.strengths)
     for kind in EDITS:
-        edits = edit(s, kind, network, directions, options, held_out, edit_key)
+        edits = score_edits(s, kind, network, directions, options, held_out, edit_key)
         found |= {f"{kind}/{name}": value for name, value in edits.items()}
     return found
 
 
-def edit(
+def score_edits(
     s: Settings,
-    kind: Any,
+    kind: str,
     network: Transformer,
     directions: Array,
     options: np.ndarray,

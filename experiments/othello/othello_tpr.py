@@ -233,7 +233,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     moves = range(source.world.moves // 3, source.world.moves)  # the paper's 20 or more of 60
     for trial, (kind, discs) in trials.items():
         cases = [draw_cases(g, edit_key, kind=kind, moves=moves, discs=discs) for g in held_out]
-        edits = edit(s, editor, stacks, options, cases, edit_key)
+        edits = score_edits(s, editor, stacks, options, cases, edit_key)
         found |= {f"{trial}/{name}": value for name, value in edits.items()}
     for error, name in product(ERRORS, (*EDITORS, "random", "floor")):
         left = [found[f"{t}/{error}/{name}"] / found[f"{t}/{error}/no-edit"] for t in trials]
@@ -292,7 +292,7 @@ def steer(stacks: Any, changes: Changes) -> Vectors:
     return jax.vmap(one)(stacks)
 
 
-def edit(
+def score_edits(
     s: Settings,
     editor: Editor,
     stacks: Mapping[str, Any],
