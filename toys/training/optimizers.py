@@ -72,8 +72,8 @@ def for_transformer(recipe: TransformerRecipe) -> optax.GradientTransformation:
 def orthogonalise(matrix: Float[Array, "inputs outputs"]) -> Float[Array, "inputs outputs"]:
     """Muon's update: the matrix with its larger singular values brought near to one.
 
-    optax's own Muon costs as much as a small model's whole gradient on a CPU. This one is unrolled,
-    and starts from a tighter bound on the norm, after which three iterations do.
+    The Newton-Schulz iterations are much of a small model's step on a CPU. So there are three and
+    not the usual five, unrolled, and they start from a tighter bound on the norm.
     """
     inputs, outputs = matrix.shape
     x = matrix.T if inputs > outputs else matrix

@@ -37,5 +37,5 @@ def _mix(x: UInt32[Array, "*shape"]) -> UInt32[Array, "*shape"]:
     """MurmurHash3's finaliser: each input bit changes half of the output bits."""
     x = (x ^ x >> 16) * jnp.uint32(0x85EBCA6B)
     x = (x ^ x >> 13) * jnp.uint32(0xC2B2AE35)
-    x ^= x >> 16
-    return x
+    mixed: Array = x ^ x >> 16
+    return mixed
