@@ -87,7 +87,7 @@ def test_with_orthonormal_roles_rebinding_changes_one_filler_and_no_other():
 
 
 STREAM = """
-import resource, jax, optax
+import jax, optax
 from functools import partial
 from toys.analysis.softmax_probes import *
 from toys.training.job import Context
@@ -106,11 +106,12 @@ for index in range(1, 101):  # 200 MB of activations in all
     context = Context(jax.random.key(index), 0, None, {})
     state, _ = jax.block_until_ready(step(state, context))
     if index in (10, 100):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        # Not getrusage, whose peak a child inherits from pytest.
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="has no resource module")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_ten_times_the_data_adds_under_a_fifth_to_the_peak_memory():
     printed = subprocess.check_output([sys.executable, "-c", STREAM], text=True)
     first, last = map(int, printed.split())
