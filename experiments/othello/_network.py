@@ -6,9 +6,10 @@ from jaxtyping import Array, Float
 
 from toys.analysis.softmax_probes import Examples
 from toys.errors import InputError
+from toys.models.architecture import Architecture
 from toys.models.gpt_files import load_gpt
 from toys.models.sites import observe
-from toys.models.transformer import Architecture, Transformer
+from toys.models.transformer import Transformer
 from toys.training.job import Context, Job, fit
 from toys.training.objectives import cross_entropy, expected_cross_entropy
 from toys.training.optimizers import for_transformer

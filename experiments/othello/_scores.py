@@ -1,13 +1,11 @@
 """How well a network plays, and how well a guess at the board does, over a set of games."""
 
-from collections.abc import Callable, Iterable
-from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PyTree
+from jaxtyping import Array, Float, Int
 
 from toys.worlds.othello_boards import EMPTY, Truth
 
@@ -57,12 +55,6 @@ def play(logits: Float[Array, "games time vocabulary"], games: Truth) -> dict[st
     true = jnp.take_along_axis(jax.nn.log_softmax(logits), games.following[..., None], -1)[..., 0]
     each = {"legal": picked, "loss": -true, "floor": jnp.log(games.legal.sum(-1))}
     return {name: value.sum(where=games.scored) for name, value in each.items()}
-
-
-def total(count: Callable[[Truth], PyTree], games: Iterable[Truth]) -> Any:
-    """The counts of every batch, added up in float64."""
-    parts = (jax.tree.map(lambda leaf: np.asarray(leaf, float), count(batch)) for batch in games)
-    return reduce(partial(jax.tree.map, np.add), parts)
 
 
 def summed_norms(residuals: Float[Array, "layers positions width"], games: Truth) -> Array:

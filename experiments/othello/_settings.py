@@ -1,10 +1,10 @@
 """The games and the network, which both papers share. Equal settings give them one model."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from toys.runs.settings import Distinct, Section, Train, setting
+from toys.runs.settings import Distinct, Section, Train, setting, under
 from toys.runs.transformer_settings import TransformerSize, TransformerTrain
 
 MOST_4X4_GAMES = 1000  # a part has about 1,500, some of them very rare
@@ -65,10 +65,6 @@ class Shared(Section):
         if self.world.train_file and self.train.target == "expected":
             raise ValueError("real players are not uniform, so a file needs train.target=sampled")
         return self
-
-
-def under(section: str, **values: Any) -> dict[str, Any]:
-    return {f"{section}.{key}": value for key, value in values.items()}
 
 
 SMOKE = (

@@ -14,6 +14,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from pydantic import model_validator
 
+from toys.analysis.batching import total
 from toys.analysis.ridge import Ridge, fit_ridge
 from toys.analysis.softmax_probes import Probe, at_site, centred, per_site, probe_job, scores
 from toys.models.transformer import Transformer
@@ -31,7 +32,7 @@ from toys.worlds.othello_changes import Changes
 from toys_experiments.othello._edits import Editor, Vectors, draw_cases, random_vectors, schedules
 from toys_experiments.othello._games import GameSet, Source
 from toys_experiments.othello._network import examples, network_job, read, untrained
-from toys_experiments.othello._scores import guesses, play, summed_norms, tally, total
+from toys_experiments.othello._scores import guesses, play, summed_norms, tally
 from toys_experiments.othello._settings import (
     MOST_4X4_GAMES,
     NETWORK,

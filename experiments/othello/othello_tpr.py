@@ -16,6 +16,7 @@ from jaxtyping import Array, PRNGKeyArray
 from pydantic import Field, model_validator
 
 from toys.analysis import grids
+from toys.analysis.batching import total
 from toys.analysis.softmax_probes import (
     LowRankProbe,
     Probe,
@@ -30,7 +31,7 @@ from toys.plotting.charts import Chart, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
-from toys.runs.settings import Distinct, Section, setting
+from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
 from toys.training.optimizers import adamw
 from toys.worlds.othello import Othello
@@ -39,7 +40,7 @@ from toys.worlds.othello_changes import Changes
 from toys_experiments.othello._edits import Editor, Vectors, draw_cases, random_vectors, schedules
 from toys_experiments.othello._games import Source
 from toys_experiments.othello._network import examples, network_job, read
-from toys_experiments.othello._scores import guesses, summed_norms, tally, total
+from toys_experiments.othello._scores import guesses, summed_norms, tally
 from toys_experiments.othello._settings import (
     NETWORK,
     QUICK,
@@ -49,7 +50,6 @@ from toys_experiments.othello._settings import (
     Probes,
     Shared,
     Strengths,
-    under,
 )
 
 PAPER = Paper(

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import toys
+from toys.models.architecture import Architecture
 from toys.models.sites import observe
-from toys.models.transformer import Architecture, Transformer
+from toys.models.transformer import Transformer
 from toys.runs.request import make_request
 from toys.runs.runner import plan_for
 from toys.worlds.othello import Othello

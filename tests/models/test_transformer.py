@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toys import InputError
+from toys.models.architecture import Architecture
 from toys.models.sites import observe
-from toys.models.transformer import Architecture, Transformer
+from toys.models.transformer import Transformer
 
 SIZES = {"vocabulary": 11, "context": 12, "layers": 2, "width": 16, "heads": 2, "mlp_width": 24}
 both_schemes = pytest.mark.parametrize("positions", ["learned", "rotary"])
@@ -135,3 +136,27 @@ def test_impossible_sizes_are_refused():
         make()(some_tokens(length=13))
     with pytest.raises(InputError, match="13 tokens do not fit"):
         make().greedy(some_tokens(), steps=6)
+
+
+@both_schemes
+@pytest.mark.parametrize("padded", [False, True])
+def test_each_branch_gets_the_logits_that_it_would_get_alone(positions, padded):
+    model, trunk, tokens = make(positions=positions), some_tokens(0, 5), some_tokens(1, 9)
+    starts = np.array([np.isin(range(9), row) for row in ([0, 3, 4], [0, 7], [0, 2, 4, 6, 8])])
+    mask = np.arange(5) != np.array([[0], [2], [9]]) if padded else np.ones((3, 5), bool)
+    shared, logits = jax.jit(Transformer.branch)(
+        model, trunk, mask if padded else None, tokens, starts
+    )
+    for row, kept in enumerate(mask):
+        for branch in np.split(np.arange(9), np.flatnonzero(starts[row])[1:]):
+            alone = np.append(trunk[row, kept], tokens[row, branch])
+            expected = forward(model, np.pad(alone, (0, 12 - len(alone)))[None])[0, : len(alone)]
+            close(np.vstack([shared[row, kept], logits[row, branch]]), expected)
+
+
+def test_a_rollout_continues_from_an_edited_prompt():
+    model, prompts, other = make(), some_tokens(0, 6), some_tokens(1, 6)
+    greedy, edit = partial(model.greedy, steps=5), {"hook_embed": lambda _: model.embed[...][other]}
+    plain = jax.jit(greedy)
+    assert not np.array_equal(plain(prompts), plain(other))
+    assert np.array_equal(jax.jit(lambda: observe(greedy, prompts, edit=edit)[0])(), plain(other))

@@ -10,6 +10,7 @@ import optax
 from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from toys.analysis.batching import total
 from toys.errors import InputError
 from toys.training.job import Context, Job, fit
 
@@ -103,11 +104,11 @@ class Quality(NamedTuple):
 
 
 def quality(model: SparseAutoencoder, batches: Iterable[Float[Array, "count width"]]) -> Quality:
-    count, sums = 0, [np.zeros(())] * 4
-    for batch in batches:
-        code = model.encode(batch)
-        x = np.asarray(batch, float)
+    def sums(batch: Array) -> tuple[Any, ...]:
+        code, x = model.encode(batch), np.asarray(batch, float)
         parts = x, np.square(x), np.square(np.asarray(model.decode(code)) - x), np.asarray(code) > 0
-        count, sums = count + len(x), [a + b.sum(0) for a, b in zip(sums, parts, strict=True)]
-    mean, square, error, firing = (total / count for total in sums)
+        return len(x), *(part.sum(0) for part in parts)
+
+    count, *summed = total(sums, batches)
+    mean, square, error, firing = (each / count for each in summed)
     return Quality(1 - error.sum() / (square - mean**2).sum(), firing.sum(), np.mean(firing == 0))

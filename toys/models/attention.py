@@ -63,6 +63,8 @@ class Attention(nnx.Module):
         if earlier is not None and view.slot is not None:
             k = jax.lax.dynamic_update_slice_in_dim(earlier.keys, k, view.slot, 1)
             v = jax.lax.dynamic_update_slice_in_dim(earlier.values, v, view.slot, 1)
+        elif earlier is not None:
+            k, v = jnp.concatenate([earlier.keys, k], 1), jnp.concatenate([earlier.values, v], 1)
 
         scores = jnp.einsum("bqhs,bkhs->bhqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
         scores = sites("hook_attn_scores", jnp.where(view.visible[:, None], scores, -jnp.inf))

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from toys.errors import InputError
-from toys.models.transformer import Architecture, Transformer
+from toys.models.architecture import Architecture
+from toys.models.transformer import Transformer
 
 Tensors = Mapping[str, np.ndarray]
 # Buffers that hold no learned value.

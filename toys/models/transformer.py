@@ -9,8 +9,7 @@
 It multiplies in the type of its weights. The residual stream, norms and softmax stay in float32.
 """
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +17,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from toys.errors import InputError
+from toys.models.architecture import Architecture
 from toys.models.attention import Attention, KeysValues, View
 from toys.models.layers import Projection, dropout, lookup, normal
 from toys.models.sites import NO_SITES, Sites
@@ -27,28 +27,6 @@ Mask = Bool[Array, "batch time"]
 Stream = Float[Array, "batch time width"]
 Logits = Float[Array, "batch time vocabulary"]
 _NORM_EPSILON = 1e-5
-
-
-@dataclass(frozen=True)
-class Architecture:
-    _: KW_ONLY
-    vocabulary: int
-    context: int
-    layers: int
-    width: int
-    heads: int
-    mlp_width: int
-    causal: bool = True
-    positions: Literal["learned", "rotary"] = "learned"
-    dropout: float = 0.0
-
-    def __post_init__(self) -> None:
-        unit = self.heads * (2 if self.positions == "rotary" else 1)
-        if self.width % unit:
-            raise InputError(
-                f"With {self.heads} heads and {self.positions} positions, the width must be a "
-                f"multiple of {unit}, not {self.width}."
-            )
 
 
 class Memory(NamedTuple):
@@ -107,9 +85,10 @@ class Transformer(nnx.Module):
     def __init__(self, architecture: Architecture, *, key: PRNGKeyArray) -> None:
         self.architecture = shape = architecture
         embed_key, position_key, unembed_key, *keys = jax.random.split(key, 3 + shape.layers)
-        self.embed = normal(embed_key, (shape.vocabulary, shape.width))
+        self.embed = normal(embed_key, (shape.vocabulary, shape.width), shape.embedding_scale)
         if shape.positions == "learned":
-            self.pos_embed = normal(position_key, (shape.context, shape.width))
+            size = shape.context, shape.width
+            self.pos_embed = normal(position_key, size, shape.embedding_scale)
         self.blocks = nnx.List([Block(shape, key=block_key) for block_key in keys])
         self.ln_final = LayerNorm(shape.width)
         self.unembed = Projection(shape.width, shape.vocabulary, key=unembed_key)
@@ -147,12 +126,38 @@ class Transformer(nnx.Module):
         logits, layers = self._read(token[:, None], view, memory.layers, sites, None)
         return logits[:, 0], Memory(layers, filled, memory.slot + 1)
 
+    def branch(
+        self,
+        trunk: Int[Array, "batch shared"],
+        mask: Bool[Array, "batch shared"] | None,
+        tokens: Tokens,
+        starts: Mask,
+        *,
+        key: PRNGKeyArray | None = None,
+    ) -> tuple[Float[Array, "batch shared vocabulary"], Logits]:
+        """Logits of a trunk, and of several continuations of it that lie end to end in `tokens`.
+
+        Each begins where `starts` is true, and gets the logits it would get alone after the trunk.
+        """
+        trunk_key, branch_key = _split(key, 2)
+        shared, layers = self._read(trunk, self._view(trunk, mask), None, NO_SITES, trunk_key)
+        (batch, length), slots = trunk.shape, jnp.arange(tokens.shape[1])
+        mask = jnp.ones((1, length), bool) if mask is None else mask
+        first = jax.lax.cummax(jnp.where(starts, slots, 0), 1)
+        own = (first[..., None] <= slots) & (slots <= slots[:, None])
+        before = jnp.broadcast_to(mask[:, None], (batch, len(slots), length))
+        view = View(mask.sum(1, keepdims=True) + slots - first, jnp.concatenate([before, own], 2))
+        return shared, self._read(tokens, view, layers, NO_SITES, branch_key)[0]
+
     def greedy(
-        self, prompts: Tokens, mask: Mask | None = None, *, steps: int
+        self, prompts: Tokens, mask: Mask | None = None, *, steps: int, sites: Sites = NO_SITES
     ) -> Int[Array, "batch steps"]:
-        """The likeliest token, again and again, after each prompt's last unmasked token."""
+        """The likeliest token, again and again, after each prompt's last unmasked token.
+
+        `sites` are those of the prompts. The new tokens see an edit through attention.
+        """
         self._check_length(prompts.shape[1] + steps - 1)
-        logits, memory = self.remember(prompts, mask, room=steps)
+        logits, memory = self.remember(prompts, mask, room=steps, sites=sites)
         last = jnp.where(memory.filled, jnp.arange(memory.filled.shape[1]), 0).max(1)
 
         def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:

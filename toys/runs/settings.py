@@ -29,6 +29,11 @@ def setting(default: Any, description: str, *, guessed: bool = False, **bounds: 
     return Field(default, description=description, json_schema_extra={"guessed": guessed}, **bounds)
 
 
+def under(section: str, **values: Any) -> dict[str, Any]:
+    """Changes to one section, by dotted key."""
+    return {f"{section}.{key}": value for key, value in values.items()}
+
+
 def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
     if len(set(values)) < len(values):
         raise ValueError("it should not repeat a value")

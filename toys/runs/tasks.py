@@ -91,6 +91,7 @@ class Workbench:
             self.plan.data(*unit),
             {name: np.stack(rows) for name, rows in checkpoint.history.items()},
             checkpoint.snapshots,
+            partial(self.plan.program(unit[0]).step_key, unit[1]),
             partial(self._untrained, unit),
         )
 

@@ -4,26 +4,27 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from toys.models.architecture import Positions, misfit
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, setting
 
 
-class TransformerSize(Section):
-    """The fields of `toys.models.transformer.Architecture` that do not follow from the world."""
-
+class TransformerShape(Section):
     layers: int = setting(8, "Blocks", ge=1, le=64)
     width: int = setting(512, "Of the residual stream", ge=2, le=8192)
     heads: int = setting(8, "Attention heads in a block", ge=1)
     mlp_width: int = setting(2048, "Hidden units in a block's MLP", ge=1, le=32768)
-    positions: Literal["learned", "rotary"] = setting("learned", "How order is encoded")
+
+
+class TransformerSize(TransformerShape):
+    """The fields of an `Architecture` that do not follow from the world."""
+
+    positions: Positions = setting("learned", "How order is encoded")
     dropout: float = setting(0.0, "On embeddings, attention patterns and blocks", ge=0, lt=1)
 
     @model_validator(mode="after")
     def _heads_divide_the_width(self) -> Self:
-        if self.width % (unit := self.heads * (2 if self.positions == "rotary" else 1)):
-            raise ValueError(
-                f"with {self.heads} heads and {self.positions} positions, the width must be a "
-                f"multiple of {unit}"
-            )
+        if reason := misfit(self.width, self.heads, self.positions):
+            raise ValueError(reason)
         return self
 
 

@@ -86,6 +86,11 @@ def fit(
     return Job(init=start, step=step, model=lambda state: state["model"], **options)
 
 
+def pass_keys(key: PRNGKeyArray, passes: int) -> PRNGKeyArray:
+    """The key of each call of the loss, in a step of `fit` that was given `key`."""
+    return jax.random.split(key, passes) if passes > 1 else key[None]
+
+
 def _rounded_on_accelerators(loss: Callable[[Any, Context], Array]) -> _Evaluation:
     def rounded(model: Any, context: Context) -> Array:
         return loss(jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16), model), context)
@@ -102,7 +107,7 @@ def _averaged(evaluate: _Evaluation, passes: int) -> _Evaluation:
             return jax.tree.map(lambda a, b: a + b / passes, total, part), None
 
         zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, model)
-        return jax.lax.scan(add, zeros, jax.random.split(context.key, passes))[0]
+        return jax.lax.scan(add, zeros, pass_keys(context.key, passes))[0]
 
     return mean
 
@@ -116,6 +121,8 @@ class Trained:
     history: Mapping[str, np.ndarray]
     """`step`, the step's metrics averaged since the last entry, and what `record` returned."""
     snapshots: Mapping[int, Any]
+    step_key: Callable[[Array], PRNGKeyArray] = field(repr=False)
+    """The key that a step was given, with which its batch can be drawn again."""
     _initialise: Callable[[], Any] = field(repr=False)
 
     @cached_property

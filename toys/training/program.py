@@ -62,9 +62,14 @@ class Program:
         self._traced_step = jax.jit(self._step)
         self._traced_record = jax.jit(self._record)
 
+    def step_key(self, seed: int | Array, index: Array) -> PRNGKeyArray:
+        return jax.random.fold_in(stream_key(seed, Stream.STEP, self.generation), index)
+
     def _context(self, stream: Stream, inputs: Inputs, index: Array) -> Context:
-        key = stream_key(inputs.seed, stream, self.generation)
-        key = jax.random.fold_in(key, index) if stream is Stream.STEP else key
+        if stream is Stream.STEP:
+            key = self.step_key(inputs.seed, index)
+        else:
+            key = stream_key(inputs.seed, stream, self.generation)
         return Context(key, index, inputs.data, inputs.parents)
 
     def _start(self, inputs: Inputs) -> PyTree:

@@ -4,14 +4,14 @@ from enum import IntEnum
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray, Shaped
 
-from toys.worlds.lattices import NOWHERE
+from toys.worlds.lattices import NOWHERE, Lattice, Layout
 from toys.worlds.mazes import Mazes, Solved
 
 
 class Token(IntEnum):
-    """Cell c is token `len(Token) + c`."""
+    """Cell c is token `FIRST_CELL + c`."""
 
     ADJLIST_START = 0
     ADJLIST_END = 1
@@ -26,33 +26,67 @@ class Token(IntEnum):
     PADDING = 10
 
 
+FIRST_CELL = len(Token)
+EDGE_TOKENS = ("first", "connector", "second", "semicolon")
+QUESTION = 8  # tokens of a prompt after its edge list
+Cell = Int[Array, ""]
+Listing = Int[Array, "slots 2"]  # each edge's cells as written, or NOWHERE
+
+
 def vocabulary(side: int) -> list[str]:
     spelled = {Token.CONNECTOR: "<-->", Token.SEMICOLON: ";"}
     cells = [f"({row},{column})" for row in range(side) for column in range(side)]
     return [spelled.get(token, f"<{token.name}>") for token in Token] + cells
 
 
-def tokenise(world: Mazes, key: PRNGKeyArray, maze: Solved) -> Int[Array, " length"]:
-    """One maze, with its edges shuffled and turned at random, and padding after its path."""
-    ends, first_cell = jnp.asarray(world.lattice.ends), len(Token)
+def list_edges(lattice: Lattice, key: PRNGKeyArray, layout: Layout, slots: int) -> Listing:
+    """The open edges, shuffled and turned at random, and then empty slots.
+
+    A key orders all the lattice's edges, so opening one leaves the others in their order.
+    """
+    ends = jnp.asarray(lattice.ends)
     # Sorting (closed, random, edge) packed in one word is much faster than an argsort.
     edge_bits, noise = len(ends).bit_length(), jax.random.bits(key, (len(ends),))
     ranks = noise >> edge_bits + 1 << edge_bits | jnp.arange(len(ends), dtype=jnp.uint32)
-    ranks |= (~maze.layout).astype(jnp.uint32) << 31
-    order = jnp.sort(ranks)[: world.most_edges] & 2**edge_bits - 1
+    ranks |= (~layout).astype(jnp.uint32) << 31
+    order = jnp.sort(ranks)[:slots] & 2**edge_bits - 1
     turned = noise[order] & 1
-    one, other = (first_cell + ends[order, side] for side in (turned, 1 - turned))
-    columns = jnp.broadcast_arrays(one, Token.CONNECTOR, other, Token.SEMICOLON)
-    edges = jnp.stack(columns, 1).ravel()
+    cells = jnp.stack([ends[order, turned], ends[order, 1 - turned]], 1)
+    return jnp.where(layout[order, None], cells, NOWHERE)
 
-    question = [Token.ADJLIST_END, Token.ORIGIN_START, first_cell + maze.origin, Token.ORIGIN_END]
-    question += [Token.TARGET_START, first_cell + maze.target, Token.TARGET_END, Token.PATH_START]
-    path = jnp.append(maze.path, NOWHERE)
-    after = jnp.where(jnp.arange(len(path)) == maze.length, Token.PATH_END, Token.PADDING)
-    rest = jnp.append(jnp.array(question), jnp.where(path == NOWHERE, after, first_cell + path))
 
-    listed = 4 * maze.layout.sum()
-    body = jnp.pad(edges, (0, len(rest)))
-    body = jnp.where(jnp.arange(len(body)) < listed, body, Token.PADDING)
-    body = jax.lax.dynamic_update_slice(body, rest, (listed,))
-    return jnp.where(maze.length > 0, jnp.append(Token.ADJLIST_START, body), Token.PADDING)
+def prompt(listing: Listing, origin: Cell, target: Cell) -> Int[Array, " length"]:
+    """The tokens up to <PATH_START>. An empty slot is padding, so every slot keeps its place."""
+    one, other = FIRST_CELL + listing.T
+    edges = jnp.stack(jnp.broadcast_arrays(one, Token.CONNECTOR, other, Token.SEMICOLON), 1)
+    edges = jnp.where(listing[:, :1] == NOWHERE, Token.PADDING, edges).ravel()
+    parts = Token.ADJLIST_START, edges, Token.ADJLIST_END, Token.ORIGIN_START, ask(origin, target)
+    return jnp.hstack(parts)
+
+
+def ask(origin: Cell, target: Cell) -> Int[Array, " 6"]:
+    """The end of a prompt, from the origin on."""
+    ends = FIRST_CELL + origin, Token.ORIGIN_END, Token.TARGET_START, FIRST_CELL + target
+    return jnp.array([*ends, Token.TARGET_END, Token.PATH_START])
+
+
+def answer(path: Int[Array, " cells"]) -> Int[Array, " cells+1"]:
+    """A path's cells, <PATH_END> and padding."""
+    length, path = (path != NOWHERE).sum(), jnp.append(path, NOWHERE)
+    after = jnp.where(jnp.arange(len(path)) == length, Token.PATH_END, Token.PADDING)
+    return jnp.where(path == NOWHERE, after, FIRST_CELL + path)
+
+
+def by_slot(values: Shaped[Array, "batch time *rest"]) -> Shaped[Array, "batch slots 4 *rest"]:
+    """Of a value for each token of some prompts, those in the edge list."""
+    return values[:, 1:-QUESTION].reshape(len(values), -1, len(EDGE_TOKENS), *values.shape[2:])
+
+
+def tokenise(world: Mazes, key: PRNGKeyArray, maze: Solved) -> Int[Array, " length"]:
+    """One maze, with its edges shuffled and turned at random, and padding after its path."""
+    listing = list_edges(world.lattice, key, maze.layout, world.most_edges)
+    tokens = jnp.append(prompt(listing, maze.origin, maze.target), answer(maze.path))
+    rest, listed = tokens[1 + 4 * len(listing) :], 1 + 4 * maze.layout.sum()
+    tokens = jnp.where(jnp.arange(len(tokens)) < listed, tokens, Token.PADDING)
+    tokens = jax.lax.dynamic_update_slice(tokens, rest, (listed,))
+    return jnp.where(maze.length > 0, tokens, Token.PADDING)

@@ -64,6 +64,11 @@ class Mazes:
     def most_edges(self) -> int:
         return len(self.lattice.ends) if self.percolation else self._tree_cells - 1
 
+    @property
+    def fixed_edges(self) -> bool:
+        """Whether every maze has `most_edges`."""
+        return not self.percolation and self.generator != "forkless"
+
     def sample(self, key: PRNGKeyArray, count: int, part: Part | None = None) -> Solved:
         """Mazes whose layouts belong to a part, or to any. Should too few, the rest are closed."""
         layout_key, ends_key = jax.random.split(key)

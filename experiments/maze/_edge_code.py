@@ -1,0 +1,183 @@
+"""How one block writes an edge down: its heads, its dictionary's latents, and their agreement."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from toys.analysis.batching import map_in_batches
+from toys.analysis.dictionaries import SparseAutoencoder
+from toys.analysis.feature_trees import Selection, select_latents
+from toys.analysis.ridge import fit_ridge
+from toys.models.sites import observe
+from toys.models.transformer import Transformer
+from toys.worlds.lattices import NOWHERE, Lattice
+from toys.worlds.maze_tokens import EDGE_TOKENS, FIRST_CELL, Token, by_slot
+from toys_experiments.maze._mazes import BATCH, Posed
+from toys_experiments.maze._network import read
+
+Stream = Float[Array, "batch slots 4 width"]
+OFFSETS = 8
+
+
+class Listed(NamedTuple):
+    """A row for each listed edge of some mazes."""
+
+    stream: Float[np.ndarray, "count 4 width"]
+    edge: Int[np.ndarray, " count"]
+    turned: Int[np.ndarray, " count"]  # 1 if its higher cell was written first
+
+
+class Code(NamedTuple):
+    """The latents of each edge at one of its tokens, and their mean values on it."""
+
+    token: int
+    latents: Bool[np.ndarray, "edges latents"]
+    typical: Float[np.ndarray, "edges 2 latents"]  # by the way round it is written
+    live: Bool[np.ndarray, " latents"]
+
+
+def site(block: int) -> str:
+    return f"blocks.{block}.hook_resid_post"
+
+
+@partial(jax.jit, static_argnums=0)
+def list_stream(block: int, network: Transformer, posed: Posed) -> Stream:
+    return by_slot(read(network, posed.prompts, site(block))[0])
+
+
+def edges_of(lattice: Lattice, listing: Any) -> Int[np.ndarray, "*batch"]:
+    """NOWHERE for an empty slot."""
+    return np.asarray(lattice.edge_between[listing[..., 0], listing[..., 1]])
+
+
+def _filled(values: np.ndarray, posed: Posed) -> np.ndarray:
+    return np.asarray(values[posed.listing[..., 0] != NOWHERE])
+
+
+def listed(lattice: Lattice, block: int, network: Transformer, posed: Posed) -> Listed:
+    stream = map_in_batches(partial(list_stream, block, network), posed, BATCH)
+    pairs = _filled(np.asarray(posed.listing), posed)
+    turned = (pairs[:, 0] > pairs[:, 1]).astype(int)
+    return Listed(_filled(stream, posed), edges_of(lattice, pairs), turned)
+
+
+def probe_tokens(lattice: Lattice, fitted: Listed, test: Listed) -> Float[np.ndarray, " 4"]:
+    """How often a least-squares probe names the edge, from each of its tokens."""
+    probe = fit_ridge([(fitted.stream.swapaxes(0, 1), np.eye(len(lattice.ends))[fitted.edge])])
+    scores = np.asarray(test.stream.swapaxes(0, 1) @ probe.weight + probe.bias)
+    return np.asarray(np.mean(scores.argmax(-1) == test.edge, 1))
+
+
+def encode(dictionary: SparseAutoencoder, stream: Any) -> Float[np.ndarray, "count latents"]:
+    return np.asarray(map_in_batches(partial(_encode, dictionary), stream, 4096))
+
+
+_encode = jax.jit(SparseAutoencoder.encode)
+
+
+def select(
+    lattice: Lattice,
+    dictionary: SparseAutoencoder,
+    sets: tuple[Listed, Listed],
+    token: int,
+    depth: int,
+) -> Selection:
+    fitted, test = ((encode(dictionary, each.stream[:, token]), each.edge) for each in sets)
+    return select_latents(fitted, test, len(lattice.ends), depth)
+
+
+def code_of(dictionary: SparseAutoencoder, fitted: Listed, token: int, chosen: Selection) -> Code:
+    active = encode(dictionary, fitted.stream[:, token])
+    typical = _by_edge(active, fitted, len(chosen.latents)) * chosen.latents[:, None]
+    return Code(token, chosen.latents, typical, active.max(0) > 0)
+
+
+def _by_edge(values: np.ndarray, rows: Listed, edges: int) -> Float[np.ndarray, "edges 2 size"]:
+    members = np.eye(2 * edges, dtype=np.float32)[2 * rows.edge + rows.turned]
+    means = members.T @ values / np.maximum(members.sum(0), 1)[:, None]
+    return np.asarray(means.reshape(edges, 2, -1))
+
+
+@partial(jax.jit, static_argnums=0)
+def _looking_back(block: int, network: Transformer, posed: Posed) -> Array:
+    (pattern,) = read(network, posed.prompts, f"blocks.{block}.attn.hook_pattern")
+    time = np.arange(pattern.shape[-1])
+    back = time[:, None, None] - time[:, None] == np.arange(OFFSETS)
+    return by_slot(jnp.einsum("bhqk,qko->bqho", pattern, back.astype(np.float32)))
+
+
+def connectivity(
+    lattice: Lattice, block: int, network: Transformer, posed: Posed
+) -> dict[str, Any]:
+    """Mean attention by token and head: at each offset, and to the edge's earlier cells.
+
+    `by-parity` splits the latter by whether the cell's row and column add up to an even number.
+    """
+    back = _filled(map_in_batches(partial(_looking_back, block, network), posed, BATCH), posed)
+    parity = np.eye(2)[sum(np.divmod(_filled(np.asarray(posed.listing), posed), lattice.side)) % 2]
+    by_parity = np.zeros((len(EDGE_TOKENS), back.shape[2], 2))
+    for token in range(len(EDGE_TOKENS)):
+        for end, place in enumerate((0, 2)):
+            if place < token:
+                by_parity[token] += back[:, token, :, token - place].T @ parity[:, end] / len(back)
+    return {"by-offset": back.mean(0), "scores": by_parity.sum(-1), "by-parity": by_parity}
+
+
+def ov_norms(network: Transformer, block: int) -> Float[np.ndarray, "heads cells"]:
+    """The length of what each head would write, were it to read a cell's embedding alone."""
+    attention, cells = network.blocks[block].attn, network.embed[...][FIRST_CELL:]
+    values = jnp.split(cells @ attention.inward.weight[...], 3, 1)[2]
+    outward = attention.outward.weight[...].reshape(attention.heads, -1, cells.shape[1])
+    written = values.reshape(len(cells), attention.heads, -1).swapaxes(0, 1) @ outward
+    return np.linalg.norm(written, axis=-1)  # type: ignore[no-any-return]
+
+
+@partial(jax.jit, static_argnums=0)
+def _with_heads_swapped(
+    block: int, network: Transformer, heads: Bool[Array, " heads"], posed: Posed
+) -> tuple[Stream, Stream]:
+    """The heads write what they wrote for the maze before, which says nothing of this one."""
+    prompts, prefix = posed.prompts, f"blocks.{block}"
+    mask = prompts != Token.PADDING
+
+    def swap(z: Array) -> Array:
+        return jnp.where(heads[:, None], jnp.roll(z, 1, 0), z)
+
+    sites, edit = (f"{prefix}.hook_attn_out", site(block)), {f"{prefix}.attn.hook_z": swap}
+    written, stream = observe(network, prompts, mask, read=sites, edit=edit)[1].values()
+    return by_slot(written), by_slot(stream)
+
+
+def agreement(
+    block: int,
+    network: Transformer,
+    dictionary: SparseAutoencoder,
+    code: Code,
+    heads: Bool[np.ndarray, " heads"],
+    test: tuple[Posed, Listed],
+) -> dict[str, Any]:
+    """Whether an edge's latents point along what the heads write for it, and vanish without."""
+    posed, rows = test
+
+    def run(swapped: np.ndarray) -> tuple[np.ndarray, Any]:
+        function = partial(_with_heads_swapped, block, network, swapped)
+        both = map_in_batches(function, posed, BATCH)
+        written, stream = (_filled(each[:, :, code.token], posed) for each in both)
+        return written, np.sum(encode(dictionary, stream) * code.latents[rows.edge])
+
+    (written, whole), (rest, without), (_, without_others) = map(
+        run, (heads & False, heads, ~heads)
+    )
+    seen, by_heads = np.unique(rows.edge), _by_edge(written - rest, rows, len(code.latents))
+    sides = code.typical @ np.asarray(dictionary.atoms), by_heads
+    centred = (side[seen] - side[seen].mean((0, 1)) for side in sides)
+    decoded, summed = (x / (np.linalg.norm(x, axis=-1, keepdims=True) + 1e-30) for x in centred)
+    cosines = np.einsum("etw,ftw->ef", decoded, summed) / 2
+    same = np.eye(len(seen), dtype=bool)
+    left = np.divide([without, without_others], whole) if whole else (np.nan, np.nan)
+    found = {"same-edge": cosines[same].mean(), "other-edges": cosines[~same].mean()}
+    return found | {"left": left[0], "left-by-others": left[1]}

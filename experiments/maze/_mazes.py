@@ -1,0 +1,69 @@
+"""Where a run's mazes come from, and the prompts that pose them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from toys.analysis.batching import map_in_batches, rows, take
+from toys.errors import InputError
+from toys.worlds.lattices import Lattice
+from toys.worlds.maze_tokens import list_edges, prompt
+from toys.worlds.mazes import Mazes, Solved
+from toys.worlds.splits import Part, belongs
+from toys_experiments.maze._settings import World
+
+BATCH = 50
+_DRAWN, _PATIENCE = 4096, 100
+
+
+class Posed(NamedTuple):
+    """Mazes, each with its edges in the order in which a network will read them."""
+
+    maze: Solved
+    listing: Int[Array | np.ndarray, "count slots 2"]
+
+    @property
+    def prompts(self) -> Int[Array, "count length"]:
+        return jax.vmap(prompt)(jnp.asarray(self.listing), self.maze.origin, self.maze.target)
+
+
+def world_of(s: World) -> Mazes:
+    return Mazes(s.side, s.generator, reach=s.reach, percolation=s.percolation)
+
+
+def draw(world: Mazes, key: PRNGKeyArray, part: Part, count: int) -> Posed:
+    """Mazes whose layouts belong to a part. A small grid's layouts recur, with other questions."""
+    found: list[Posed] = []
+    while sum(map(rows, found)) < count:
+        posed, forms = jax.device_get(_draw(world, jax.random.fold_in(key, len(found))))
+        found.append(take(posed, np.asarray(belongs(forms, part)) & (posed.maze.length > 0)))
+        if len(found) > _PATIENCE and not sum(map(rows, found)):
+            raise InputError(f"This world has too few layouts to keep any for the {part} set.")
+    drawn: Posed = jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *found)
+    return drawn
+
+
+def pose(lattice: Lattice, key: PRNGKeyArray, mazes: Solved, slots: int) -> Posed:
+    keys = jax.random.split(key, rows(mazes))
+    return Posed(mazes, jax.vmap(partial(list_edges, lattice, slots=slots))(keys, mazes.layout))
+
+
+def canonical(lattice: Lattice, layouts: np.ndarray | Array) -> Int[np.ndarray, "count words"]:
+    return np.asarray(map_in_batches(partial(_canonical, lattice), layouts, _DRAWN))
+
+
+@partial(jax.jit, static_argnums=0)
+def _canonical(lattice: Lattice, layouts: Array) -> Array:
+    return jnp.asarray(jax.vmap(lattice.canonical)(layouts))
+
+
+@partial(jax.jit, static_argnums=0)
+def _draw(world: Mazes, key: PRNGKeyArray) -> tuple[Posed, Array]:
+    maze_key, list_key = jax.random.split(key)
+    mazes = world.sample(maze_key, _DRAWN)
+    forms = _canonical(world.lattice, mazes.layout)
+    return pose(world.lattice, list_key, mazes, world.most_edges), forms

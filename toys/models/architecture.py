@@ -1,0 +1,34 @@
+"""A transformer's sizes. Checking them needs no JAX."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from toys.errors import InputError
+
+Positions = Literal["learned", "rotary"]
+
+
+def misfit(width: int, heads: int, positions: Positions) -> str | None:
+    """Why the heads cannot share the width, if so."""
+    unit = heads * (2 if positions == "rotary" else 1)
+    needed = f"with {heads} heads and {positions} positions, the width must be a multiple of {unit}"
+    return needed if width % unit else None
+
+
+@dataclass(frozen=True)
+class Architecture:
+    _: KW_ONLY
+    vocabulary: int
+    context: int
+    layers: int
+    width: int
+    heads: int
+    mlp_width: int
+    causal: bool = True
+    positions: Positions = "learned"
+    dropout: float = 0.0
+    embedding_scale: float = 0.02  # of tokens and learned positions, at the start
+
+    def __post_init__(self) -> None:
+        if reason := misfit(self.width, self.heads, self.positions):
+            raise InputError(f"The width cannot be {self.width}: {reason}.")
