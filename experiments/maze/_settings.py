@@ -87,10 +87,10 @@ SMOKE = (
     | under("train", steps=2, batch_size=4, query_tokens=16, loss="paths", warmup=0.5)
 )
 QUICK = (
-    under("world", side=5, generator="kruskal", reach=None)
-    | under("model", layers=4, width=64, heads=4, mlp_width=128, rotary_heads=None)
+    under("world", side=4, generator="kruskal", reach=None)
+    | under("model", layers=4, width=64, heads=2, mlp_width=128, rotary_heads=None)
     | under("model", embedding_scale=0.2)
-    | under("train", steps=6000, batch_size=8, query_tokens=144, loss="paths", warmup=0.01)
+    | under("train", steps=4000, batch_size=12, query_tokens=96, loss="paths", warmup=0.01)
     | under("train", learning_rate=0.005, muon_rate=0.01, schedule="trapezoid", clip_norm=1.0)
 )
 

@@ -73,7 +73,7 @@ class Analysis(Section):
     tree_depth: int = setting(3, "Of an edge's decision tree", guessed=True, ge=1, le=16)
     cases: int = setting(500, "Most mazes to edit", ge=1, le=MOST_MAZES)
     strengths: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Distinct] = setting(
-        (0.25, 0.5, 1.0, 2.0, 4.0),
+        (0.25, 0.5, 1.0, 2.0, 4.0, 8.0),
         "Multiples of a latent's usual value, to choose from",
         min_length=1,
     )
@@ -103,14 +103,16 @@ PRESETS = {
     ),
     "quick": Preset(
         QUICK
-        | under("dictionary", steps=3000, batch_size=8, learning_rate=0.005)
+        | under("dictionary", steps=3000, batch_size=8, learning_rate=0.005, penalty=0.15)
         | under("analysis", tree_mazes=500, cases=300),
         seeds=4,
     ),
     "paper": Preset(seeds=4),
 }
 
-CONNECTING = 0.5  # the attention to an edge's earlier cells that makes a connectivity head
+# The attention to an edge's earlier cells that makes a connectivity head. One that serves only
+# even or only odd cells, as the paper's do, can reach one half.
+CONNECTING = 0.25
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -205,11 +207,14 @@ def examine(
         "trees/f1": np.nanmean(trees[token].f1),
         "trees/f1-by-edge": np.stack([each.f1 for each in trees]),
         "trees/latents": trees[token].latents.sum(1).mean(),
-        "trees/one-latent": np.nanmean(edge_code.select(lattice, dictionary, rows, token, 1).f1),
-        "trees/random": np.nanmean(
-            edge_code.select(lattice, coder.untrained, rows, token, depth).f1
-        ),
     }
+    others = {
+        "one-latent": (dictionary, 1),
+        "random": (coder.untrained, depth),
+        "one-random": (coder.untrained, 1),
+    }
+    for name, (coding, most) in others.items():
+        found[f"trees/{name}"] = np.nanmean(edge_code.select(lattice, coding, rows, token, most).f1)
     agreed = edge_code.agreement(block, network, dictionary, code, heads, (few, rows[1]))
 
     tried = Switchboard(trial, dictionary, code)
@@ -443,8 +448,8 @@ def ov_chart(s: Settings, results: Results) -> Chart:
 def dictionary_chart(s: Settings, results: Results) -> Chart:
     caption = (
         "Top: the dictionary's explained variance, dead latents, and rollouts unchanged with its "
-        "reconstruction spliced in; and F1 for naming an edge by a tree, by one latent, and by a "
-        "tree on an untrained dictionary. Bottom: the cosine between an edge's latents and the "
+        "reconstruction spliced in; and F1 for naming an edge by a tree or by one latent, of this "
+        "dictionary and an untrained one. Bottom: the cosine between an edge's latents and the "
         "heads' output for that or another edge; and how much of the latents is left when heads "
         "write what they wrote for another maze."
     )
@@ -458,7 +463,8 @@ def dictionary_chart(s: Settings, results: Results) -> Chart:
         ("Naming an edge", "F1", "trees"): {
             "Tree": "f1",
             "One latent": "one-latent",
-            "Untrained": "random",
+            "Tree,\nuntrained": "random",
+            "One,\nuntrained": "one-random",
         },
         ("Latents and heads", "Cosine", "agreement"): {
             "Same edge": "same-edge",

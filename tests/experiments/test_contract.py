@@ -110,7 +110,7 @@ def test_two_steps_of_the_paper_preset_reach_the_figures(name):
     settings = flatten(built_in()[name].settings("paper"))
     two_steps = {key: 2 for key in settings if key.endswith(".steps")}
     # The models keep their size, but a CPU cannot afford an accelerator's batches and test sets.
-    amounts = (".batch_size", ".test_size", "games")
+    amounts = (".batch_size", ".test_size", "games", "mazes")
     two_steps |= {
         k: min(v, 100 if "test" in k else 16) for k, v in settings.items() if k.endswith(amounts)
     }
@@ -118,7 +118,7 @@ def test_two_steps_of_the_paper_preset_reach_the_figures(name):
     check_figures(results.folder / "figures", [".pdf"])
 
 
-ONLY_MEASURED = ("world.validation_games", "world.test_games", "analysis.", "edit.")
+ONLY_MEASURED = ("world.validation_", "world.test_", "analysis.", "edit.")
 
 
 def neighbours(declared, value):
