@@ -121,9 +121,9 @@ def connectivity(
     parity = np.eye(2)[sum(np.divmod(_filled(np.asarray(posed.listing), posed), lattice.side)) % 2]
     by_parity = np.zeros((len(EDGE_TOKENS), back.shape[2], 2))
     for token in range(len(EDGE_TOKENS)):
-        for end, place in enumerate((0, 2)):
-            if place < token:
-                by_parity[token] += back[:, token, :, token - place].T @ parity[:, end] / len(back)
+        for end, offset in enumerate((token + 2, token)):
+            if offset:  # the second cell's attention to itself gathers nothing
+                by_parity[token] += back[:, token, :, offset].T @ parity[:, end] / len(back)
     return {"by-offset": back.mean(0), "scores": by_parity.sum(-1), "by-parity": by_parity}
 
 

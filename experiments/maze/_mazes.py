@@ -11,7 +11,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from toys.analysis.batching import map_in_batches, rows, take
 from toys.errors import InputError
 from toys.worlds.lattices import Lattice
-from toys.worlds.maze_tokens import list_edges, prompt
+from toys.worlds.maze_tokens import close_up, list_edges, prompt
 from toys.worlds.mazes import Mazes, Solved
 from toys.worlds.splits import Part, belongs
 from toys_experiments.maze._settings import World
@@ -28,7 +28,8 @@ class Posed(NamedTuple):
 
     @property
     def prompts(self) -> Int[Array, "count length"]:
-        return jax.vmap(prompt)(jnp.asarray(self.listing), self.maze.origin, self.maze.target)
+        tokens = jax.vmap(prompt)(jnp.asarray(self.listing), self.maze.origin, self.maze.target)
+        return jax.vmap(close_up)(tokens)
 
 
 def world_of(s: World) -> Mazes:

@@ -14,7 +14,7 @@ from toys.models.transformer import Transformer
 from toys.worlds.lattices import NOWHERE, Lattice
 from toys.worlds.maze_changes import propose, solve
 from toys.worlds.maze_routes import Judged, route
-from toys.worlds.maze_tokens import EDGE_TOKENS, QUESTION
+from toys.worlds.maze_tokens import EDGE_SPAN, EDGE_TOKENS
 from toys.worlds.mazes import Solved
 from toys_experiments.maze._edge_code import Code, Stream, edges_of, list_stream, site
 from toys_experiments.maze._mazes import BATCH, Posed
@@ -129,7 +129,7 @@ def _follow(
     lattice: Lattice, block: int, network: Transformer, posed: Posed, stream: Stream
 ) -> tuple[Array, Judged]:
     def replace(x: Array) -> Array:
-        return x.at[:, 1:-QUESTION].set(stream.reshape(len(x), -1, x.shape[-1]))
+        return x.at[:, EDGE_SPAN].set(stream.reshape(len(x), -1, x.shape[-1]))
 
     return roll_out(lattice, network, posed, {site(block): replace})
 

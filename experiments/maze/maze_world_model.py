@@ -49,8 +49,8 @@ PAPER = Paper(
 )
 DEPARTURES = (
     *SHARED_DEPARTURES,
-    "Latents are read and edited at whichever of an edge's four tokens steers best when patched, "
-    "on validation mazes. The authors use the semicolon.",
+    "Latents are read and edited at whichever of the four tokens from an edge's second cell on "
+    "steers best when patched, on validation mazes. The authors use the semicolon.",
     "The dictionary is trained on the edge list alone, with no ghost gradients.",
     "Removal starts from a list of the usual length, where the shortcut has a dead end's place. "
     "The authors' longer list is reported beside it.",
@@ -170,8 +170,7 @@ def examine(
     lattice, block, depth = cases.lattice, s.dictionary.block, s.analysis.tree_depth
     network, dictionary, (fitted, validation, test) = solver.model, coder.model, sets
     trial, steering = (Steering(block, network, each) for each in (tuning, cases))
-    # A tie goes to the later token, which has read more of the edge.
-    token = len(EDGE_TOKENS) - 1 - int(np.nan_to_num(trial.patch_tokens())[::-1].argmax())
+    token = int(np.nan_to_num(trial.patch_tokens()).argmax())
     tokens, judged = solve_all(lattice, network, test)
     found = {"exact": judged.exact.mean(), "token": token}
 
@@ -338,7 +337,7 @@ PUBLISHED = {
     "learned/add/features": reported("about 0.35", 0.35, 0.05, "Stan"),
 }
 
-TOKEN_LABELS = ("A", "<-->", "B", ";")
+TOKEN_LABELS = ("B", ";", "C", "<-->")
 CONDITIONS = {
     "features": "Edge's latents",
     "useless": "Useless edge",
@@ -360,28 +359,36 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
     yield crowd_chart(s, results)
 
 
-def compare(s: Settings, results: Results, panel: Panel, metrics: Mapping[str, str]) -> None:
+def compare(
+    s: Settings, results: Results, panel: Panel, metrics: Mapping[str, str], *, seeds: bool = False
+) -> None:
     """A point for each position scheme, under each label."""
     for index, scheme in enumerate(s.model.positions):
         samples = results.columns(f"{scheme}/{metric}" for metric in metrics.values())
         shift = 0.24 * index - 0.12 * (len(s.model.positions) - 1)
         panel.points([*metrics], samples, title(scheme), shift=shift)
+        if seeds:
+            x, colour = (
+                np.arange(len(metrics)) + 2.2 * shift,
+                panel.chart.look(title(scheme), "ours")[0],
+            )
+            panel.axes.plot(x, samples.T, ".", color=colour, markersize=2.5, clip_on=False)
     panel.axes.set_ylim(min(panel.axes.get_ylim()[0], 0), max(panel.axes.get_ylim()[1], 1.04))
 
 
 def token_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"Which token of A <--> B ; carries the edge after block {s.dictionary.block}. Left: one "
-        "kind of token is patched from a maze in which an edge has moved, and the rollout solves "
-        "that maze. Middle: a least-squares probe names the edge. Right: mean F1 of each edge's "
-        "decision tree on the dictionary's latents."
+        f"Which token of A <--> B ; C <--> carries edge AB after block {s.dictionary.block}, with "
+        "a dot for each seed. Left: one kind of token is patched from a maze in which an edge has "
+        "moved, and the rollout solves that maze. Middle: a least-squares probe names the edge. "
+        "Right: mean F1 of each edge's decision tree on the dictionary's latents."
     )
     chart = Chart("tokens", caption, columns=3)
     views = {"patched": "Patching", "probe": "Linear probe", "f1": "Decision trees"}
     for name, heading in views.items():
         panel = chart.panel(heading, x="Token", y="Success, accuracy or F1", bounds=SHARE)
         metrics = (f"{place}/{name}" for place in EDGE_TOKENS)
-        compare(s, results, panel, dict(zip(TOKEN_LABELS, metrics, strict=True)))
+        compare(s, results, panel, dict(zip(TOKEN_LABELS, metrics, strict=True)), seeds=True)
     chart.share_rows()
     chart.legend()
     return chart
@@ -405,24 +412,23 @@ def edge_chart(s: Settings, results: Results) -> Chart:
 def head_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Attention of block {s.dictionary.block}'s heads for seed {results.measured_seeds[0]}, by "
-        "how many tokens back they look. In A <--> B ; A is two back from B, and the cells are one "
-        "and three back from the semicolon. Right: attention to the edge's earlier cells from "
-        "either token, by whether a cell's row and column add up to an even number."
+        "how many tokens back they look, from each token after the edge in A <--> B ; C <-->. Its "
+        "cells are 0 and 2 back from B, 1 and 3 back from the semicolon, and so on. Right: "
+        "attention to them from the token that carries the edge, by whether a cell's row and "
+        "column add up to an even number."
     )
     schemes = s.model.positions
-    chart = Chart("heads", caption, rows=len(schemes), columns=3, aspect=0.08 + 0.27 * len(schemes))
+    chart = Chart("heads", caption, rows=len(schemes), columns=5, aspect=0.04 + 0.22 * len(schemes))
     for scheme in schemes:
-        by_offset, by_parity = (
-            results[f"{scheme}/heads/by-{n}"][0, 2:] for n in ("offset", "parity")
-        )
-        for label, attention in zip(TOKEN_LABELS[2:], by_offset, strict=True):
-            panel = chart.panel(f"{scheme.title()}, from {label}", x="Tokens back", y="Head")
+        by_offset, by_parity = (results[f"{scheme}/heads/by-{n}"][0] for n in ("offset", "parity"))
+        for label, attention in zip(TOKEN_LABELS, by_offset, strict=True):
+            panel = chart.panel(f"{scheme.title()} {label}", x="Tokens back", y="Head")
             image = panel.heatmap(attention, SHARE)
-        panel = chart.panel(f"{scheme.title()}, by parity", x="From, to", y="Head")
-        panel.heatmap(np.hstack([*by_parity]), SHARE)
-        panel.axes.set_xticks(
-            range(4), [f"{t}\n{p}" for t in TOKEN_LABELS[2:] for p in ("even", "odd")]
-        )
+        token = int(results[f"{scheme}/token"][0])
+        panel = chart.panel(f"{scheme.title()}, parity", x=f"From {TOKEN_LABELS[token]}", y="Head")
+        panel.heatmap(by_parity[token], SHARE)
+        panel.axes.set_xticks(range(2), ("even", "odd"))
+    chart.share_rows()
     chart.colour_bar(image, "Attention")
     return chart
 

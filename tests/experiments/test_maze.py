@@ -10,6 +10,7 @@ from toys.runs.request import make_request
 from toys.runs.runner import plan_for
 from toys.worlds.lattices import NOWHERE
 from toys.worlds.maze_files import Written, as_line
+from toys.worlds.maze_tokens import FIRST_CELL, Token, by_slot
 from toys.worlds.mazes import Mazes
 from toys_experiments.maze._edge_code import edges_of
 from toys_experiments.maze._mazes import draw
@@ -101,6 +102,17 @@ def test_each_edited_list_names_the_edges_of_the_maze_it_is_judged_on(world):
         repeated = times_listed(cases.repeated[added])
         assert np.array_equal(repeated > 0, cases.maze.layout)
         assert np.array_equal(repeated.sum(1), cases.maze.layout.sum(1) + added)
+
+
+def test_each_edge_is_given_the_four_tokens_from_its_second_cell_on():
+    posed = draw(world := Mazes(4, "percolation", percolation=0.5), KEY, "test", 20)
+    for listing, windows in zip(posed.listing, np.asarray(by_slot(posed.prompts)), strict=True):
+        cells = FIRST_CELL + listing[listing[:, 0] != NOWHERE]
+        following = [[cell, Token.CONNECTOR] for cell in cells[1:, 0]]
+        following.append([Token.ADJLIST_END, Token.ORIGIN_START])
+        expected = [[b, Token.SEMICOLON, *f] for b, f in zip(cells[:, 1], following, strict=True)]
+        assert len(cells) < world.most_edges
+        assert windows[: len(cells)].tolist() == expected
 
 
 def test_half_of_a_rise_is_interpolated_and_no_rise_has_none():

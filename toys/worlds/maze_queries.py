@@ -11,10 +11,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from toys.worlds.lattices import Layout
-from toys.worlds.maze_tokens import Token, answer, ask, list_edges, prompt
+from toys.worlds.maze_tokens import ASKED, Token, answer, ask, list_edges, prompt
 from toys.worlds.mazes import Mazes
 
-ASKED = 6  # tokens from the origin to <PATH_START>
 _USUAL_LENGTH = ASKED + 4  # short, so that the questions seldom run out before the room does
 
 

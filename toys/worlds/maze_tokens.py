@@ -27,8 +27,11 @@ class Token(IntEnum):
 
 
 FIRST_CELL = len(Token)
-EDGE_TOKENS = ("first", "connector", "second", "semicolon")
 QUESTION = 8  # tokens of a prompt after its edge list
+ASKED = 6  # of those, the ones from the origin to <PATH_START>
+# Where a causal model could keep an edge: the four tokens from its second cell on.
+EDGE_TOKENS = ("second", "semicolon", "next-first", "next-connector")
+EDGE_SPAN = slice(3, -ASKED)
 Cell = Int[Array, ""]
 Listing = Int[Array, "slots 2"]  # each edge's cells as written, or NOWHERE
 
@@ -77,9 +80,15 @@ def answer(path: Int[Array, " cells"]) -> Int[Array, " cells+1"]:
     return jnp.where(path == NOWHERE, after, FIRST_CELL + path)
 
 
+def close_up(tokens: Int[Array, " length"]) -> Int[Array, " length"]:
+    """Moves a prompt's padding to just before the origin, so the last edge has four tokens too."""
+    order = jnp.argsort(tokens[:-ASKED] == Token.PADDING, stable=True)
+    return jnp.append(tokens[order], tokens[-ASKED:])
+
+
 def by_slot(values: Shaped[Array, "batch time *rest"]) -> Shaped[Array, "batch slots 4 *rest"]:
-    """Of a value for each token of some prompts, those in the edge list."""
-    return values[:, 1:-QUESTION].reshape(len(values), -1, len(EDGE_TOKENS), *values.shape[2:])
+    """Of a value for each token of some closed-up prompts, those of each edge's `EDGE_TOKENS`."""
+    return values[:, EDGE_SPAN].reshape(len(values), -1, len(EDGE_TOKENS), *values.shape[2:])
 
 
 def tokenise(world: Mazes, key: PRNGKeyArray, maze: Solved) -> Int[Array, " length"]:
