@@ -43,3 +43,47 @@ def toys_command():
         return subprocess.run(command, capture_output=True, text=True, env=env, timeout=600)
 
     return run
+
+
+@pytest.fixture
+def tiny_clip():
+    """The folder of an image-text model with random weights, saved as the hub's are."""
+    import tokenizers
+    import torch
+    import transformers as hf
+
+    from toys.worlds.sprites import COLOURS, SHAPES
+
+    words = ["<pad>", "<unk>", "an", "image", "of", "a", "object", *COLOURS, *SHAPES, "<end>"]
+    reader = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({w: i for i, w in enumerate(words)}, "<unk>")
+    )
+    reader.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    end = len(words) - 1
+    reader.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A <end>", special_tokens=[("<end>", end)]
+    )
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 8,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 1,
+    }
+    text = {
+        "vocab_size": len(words),
+        "max_position_embeddings": 10,
+        "eos_token_id": end,
+        "bos_token_id": 0,
+    }
+    vision = {"image_size": 16, "patch_size": 8}
+    torch.manual_seed(1)
+    parts = (
+        hf.CLIPModel(
+            hf.CLIPConfig(text_config=sizes | text, vision_config=sizes | vision, projection_dim=12)
+        ),
+        hf.PreTrainedTokenizerFast(tokenizer_object=reader, pad_token="<pad>"),
+        hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16),
+    )
+    for part in parts:
+        part.save_pretrained("my clip")
+    return "my clip"

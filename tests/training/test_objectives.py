@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import optax
 import pytest
 
-from toys.training.objectives import cross_entropy, exact_match
+from toys.training.objectives import contrastive, cross_entropy, exact_match
 
 MASK = jnp.array([[True, True, False], [True, True, True]])
 
@@ -23,3 +23,11 @@ def test_cross_entropy_agrees_with_optax(smoothing):
 def test_exact_match_forgives_only_padding():
     logits = jax.nn.one_hot(jnp.array([[0, 1, 0], [0, 1, 0]]), 3)
     assert exact_match(logits, jnp.array([[0, 1, 2], [0, 1, 2]]), MASK) == 0.5
+
+
+def test_with_certain_captions_the_contrastive_loss_is_clips():
+    logits, captions = jax.random.normal(jax.random.key(0), (6, 4)), jnp.array([0, 3, 3, 1, 0, 3])
+    square, own = logits[:, captions], jnp.arange(6)
+    both = [optax.softmax_cross_entropy_with_integer_labels(x, own) for x in (square, square.T)]
+    ours = contrastive(logits, jax.nn.one_hot(captions, 4)) + jnp.log(6)
+    assert float(ours) == pytest.approx(float(jnp.mean(jnp.stack(both))), 1e-5)

@@ -1,10 +1,11 @@
-"""Logistic probes for many yes/no labels at once, fitted to a set that fits in memory."""
+"""Logistic probes for many labels at once, fitted to a set that fits in memory."""
 
 import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 Inputs = Float[np.ndarray, "count width"]
 _ITERATIONS = 100
@@ -30,3 +31,35 @@ def fit_logistic(
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit((x - mean) @ whiten, labels)
     return lambda new: np.asarray(model.predict_proba((new - mean) @ whiten))
+
+
+class Heads(NamedTuple):
+    """A softmax probe for each concept."""
+
+    weights: list[Float[np.ndarray, "values width"]]
+    biases: list[Float[np.ndarray, " values"]]
+
+    def read(self, x: Inputs) -> Int[np.ndarray, "count concepts"]:
+        return np.column_stack([(x @ w.T + b).argmax(1) for w, b in zip(*self, strict=True)])
+
+
+def fit_heads(x: Inputs, labels: Int[np.ndarray, "count concepts"]) -> Heads:
+    """Every value must occur. The inputs are scaled as a whole, to unit variance per dimension.
+
+    They are not whitened, since how a probe extends to new combinations depends on their geometry.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    mean = x.mean(0, dtype=float)
+    scale, heads = np.std(x - mean) + 1e-30, Heads([], [])
+    for column in labels.T:
+        model = LogisticRegression(C=10.0, max_iter=3 * _ITERATIONS)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit((x - mean) / scale, column)
+        weight, bias = model.coef_ / scale, model.intercept_
+        if len(weight) == 1:  # two values have one logit
+            weight, bias = np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
+        heads.weights.append(weight)
+        heads.biases.append(bias - weight @ mean)
+    return heads

@@ -118,7 +118,9 @@ class Panel:
         colour, marker, dash = self.chart.look(label, role)
         self.axes.plot(x, mean, color=colour, linestyle=dash, marker=marker * marked, label=label)
         self.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
-        self._count_along_x()
+        self.axes.grid(visible=True, axis="y")
+        if not np.any(np.mod(x, 1)):
+            self._count_along_x()
 
     def points(
         self,
@@ -182,10 +184,17 @@ class Panel:
         self.axes.lines[-1].set_label(f"Each {name}")
         self._count_along_x()
 
-    def scatter(self, points: Float[np.ndarray, "points 2"], label: str) -> None:
+    def scatter(
+        self,
+        points: Float[np.ndarray, "points 2"],
+        label: str,
+        role: Role = "ours",
+        size: float = 2,
+    ) -> None:
         self.note(label, *points.T)
-        colour, marker, _ = self.chart.look(label, "ours")
-        self.axes.plot(*points.T, marker, color=colour, markersize=2, mew=0, alpha=0.6, label=label)
+        colour, marker, _ = self.chart.look(label, role)
+        look: dict[str, Any] = {"markersize": size, "mew": 1.0 * (role == "control"), "alpha": 0.6}
+        self.axes.plot(*points.T, marker, color=colour, label=label, **look)
 
     def heatmap(
         self,

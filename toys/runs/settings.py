@@ -20,6 +20,10 @@ class Section(BaseModel):
     switch: ClassVar[str | None] = None
     """The field that turns the section off by being empty. Setting the others is then refused."""
 
+    def unused(self) -> Mapping[str, str]:
+        """Prefixes of settings that others have made idle, each with a phrase that says why."""
+        return {}
+
 
 AnySection = TypeVar("AnySection", bound=Section)
 
@@ -103,12 +107,16 @@ def override(section: AnySection, changes: Mapping[str, Any]) -> AnySection:
 
 
 def refuse_idle(section: Section, keys: Mapping[str, Any], prefix: str = "") -> None:
-    """Refuse changes that would do nothing, because their section is switched off."""
+    """Refuse changes that would do nothing, because what they change is switched off."""
     if section.switch and not getattr(section, section.switch):
         switch = prefix + section.switch
         for key in keys:
             if key.startswith(prefix) and key != switch:
                 raise InputError(f"{key} has no effect while {switch} is empty. Set that too.")
+    for start, reason in section.unused().items():
+        for key in keys:
+            if key.startswith(prefix + start):
+                raise InputError(f"{key} has no effect {reason}.")
     for name, value in section:
         if isinstance(value, Section):
             refuse_idle(value, keys, f"{prefix}{name}.")

@@ -1,4 +1,4 @@
-"""Losses and scores over tokens."""
+"""Losses and scores over tokens, and over pairs of images and captions."""
 
 import jax
 import jax.numpy as jnp
@@ -31,3 +31,16 @@ def expected_cross_entropy(
 def exact_match(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
     """The share of sequences (on the last axis) whose unmasked tokens are all right."""
     return jnp.all(logits.argmax(-1) == labels, axis=-1, where=mask).mean()
+
+
+def contrastive(
+    logits: Float[Array, "images captions"], chances: Float[Array, "images captions"]
+) -> Float[Array, ""]:
+    """CLIP's loss, less the log of the batch size, with a distribution of captions for each image.
+
+    A caption counts as a negative as often as the batch is expected to hold it.
+    """
+    weights = chances / len(chances)
+    over_captions = jax.nn.logsumexp(logits, 1, b=weights.sum(0), keepdims=True)
+    over_images = jax.nn.logsumexp(logits, 0, b=1 / len(chances))
+    return jnp.sum(weights * ((over_captions + over_images) / 2 - logits))

@@ -1,5 +1,6 @@
 """Optimisers built from settings."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 import jax
@@ -42,7 +43,14 @@ def adamw(recipe: Recipe) -> optax.GradientTransformation:
 
 
 def for_transformer(recipe: TransformerRecipe) -> optax.GradientTransformation:
-    """GPT's AdamW, which decays only linear layers' weights; with Muon in the blocks, if asked."""
+    """GPT's AdamW, with Muon in the blocks if asked."""
+    return with_muon(recipe, lambda tree: _named(tree, "blocks", "weight"))
+
+
+def with_muon(
+    recipe: TransformerRecipe, matrices: Callable[[PyTree], PyTree]
+) -> optax.GradientTransformation:
+    """AdamW that decays only weights. Given a Muon rate, the leaves marked `matrices` take that."""
     warmup = round(recipe.warmup * recipe.steps)
 
     def share(step: Array) -> Array:
@@ -62,10 +70,8 @@ def for_transformer(recipe: TransformerRecipe) -> optax.GradientTransformation:
     if recipe.muon_rate is not None:
         upright = optax.stateless_with_tree_map(lambda update, _: orthogonalise(update))
         muon = optax.chain(optax.trace(0.95, nesterov=True), upright)
-        optimizer = optax.partition(
-            {True: descend(muon, recipe.muon_rate), False: optimizer},
-            lambda tree: _named(tree, "blocks", "weight"),
-        )
+        parts = {True: descend(muon, recipe.muon_rate), False: optimizer}
+        optimizer = optax.partition(parts, matrices)
     return _clipped(optimizer, recipe.clip_norm)
 
 

@@ -1,0 +1,118 @@
+"""Frozen Hugging Face image and image-text encoders, run by PyTorch on the CPU."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from toys.errors import InputError
+
+Embeddings = Float[np.ndarray, "count width"]
+
+
+class Pretrained:
+    """`name` is a local folder or a model on the hub. No code that comes with a model is run.
+
+    Making one fetches only the configuration. `untrained` gives its architecture fresh weights.
+    """
+
+    def __init__(self, name: str, *, untrained: bool = False) -> None:
+        if not all(map(find_spec, ("torch", "transformers"))):
+            raise InputError(
+                f"The encoder {name} needs PyTorch and transformers. "
+                "Install them with: pip install 'toyworlds[pretrained]'"
+            )
+        self.name, self._untrained, folder = name, untrained, Path(name).expanduser()
+        self._source: dict[str, Any] = {"trust_remote_code": False}
+        if folder.is_dir():
+            self._location, config = str(folder), folder / "config.json"
+            files = sorted(filter(Path.is_file, folder.iterdir()))
+            if not any(file.suffix in (".safetensors", ".bin") for file in files):
+                raise InputError(f"{folder} holds no weights. Fill it with save_pretrained.")
+            version: object = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in files]
+        else:
+            self._location, config = name, _fetch_config(name)
+            version = self._source["revision"] = config.parent.name
+        try:
+            self.reads_text = "text_config" in json.loads(config.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the configuration of {name}: {error}") from None
+        self.identity = f"{version} {untrained}"  # changes whenever the weights may have
+
+    def images(self, pictures: UInt8[np.ndarray, "count rows columns 3"]) -> Embeddings:
+        """Pooled and not normalised, after the model's own preprocessing."""
+        from PIL import Image
+
+        inputs = self._processor([*map(Image.fromarray, pictures)], return_tensors="pt")
+        return self._pooled(getattr(self._model, "get_image_features", self._model), inputs)
+
+    def texts(self, prompts: Sequence[str]) -> Embeddings:
+        # SigLIP reads the last position, and was trained on text padded to the full length.
+        length = self._model.config.text_config.max_position_embeddings
+        options = {"padding": "max_length", "max_length": length, "return_tensors": "pt"}
+        inputs = self._load("AutoTokenizer")(list(prompts), **options)
+        return self._pooled(self._model.get_text_features, inputs)
+
+    def _pooled(self, function: Any, inputs: Any) -> Embeddings:
+        import torch
+
+        with torch.inference_mode():
+            output = function(**inputs)
+        if (pooled := output.get("pooler_output")) is None:
+            hidden = output["last_hidden_state"]
+            pooled = hidden[:, 0] if hidden.ndim == 3 else hidden.mean((2, 3))
+        return np.asarray(pooled.flatten(1).numpy())
+
+    @cached_property
+    def _processor(self) -> Any:
+        return self._load("AutoImageProcessor")
+
+    @cached_property
+    def _model(self) -> Any:
+        import torch
+
+        model, report = self._load("AutoModel", dtype=torch.float32, output_loading_info=True)
+        missing = sorted(report["missing_keys"])
+        if lost := [key for key in missing if not key.startswith("pooler.")]:
+            raise InputError(f"The weights of {self.name} lack {lost[0]}.")
+        if self._untrained:
+            with torch.random.fork_rng([]):
+                torch.manual_seed(0)
+                model = type(model)(model.config)
+        if missing:  # a classifier's file has no pooler, and a random one would stand in
+            model.pooler = None
+        return model.eval()
+
+    def _load(self, kind: str, **options: Any) -> Any:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        try:
+            loader = getattr(transformers, kind)
+            return loader.from_pretrained(self._location, **self._source, **options)
+        except (OSError, ValueError, ImportError) as error:
+            reason = " ".join(str(error).split())
+            raise InputError(f"Cannot load {self.name} as an image encoder: {reason}") from None
+
+
+def _fetch_config(name: str) -> Path:
+    """A copy that was fetched before is preferred, so that a model stays at one revision."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        known = try_to_load_from_cache(name, "config.json")
+        return Path(known if isinstance(known, str) else hf_hub_download(name, "config.json"))
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        offline = " HF_HUB_OFFLINE is set." if os.environ.get("HF_HUB_OFFLINE") else ""
+        raise InputError(
+            f"{name} is not a folder, and could not be fetched from Hugging Face "
+            f"({type(error).__name__}).{offline} Check the name, or fetch it where there is a "
+            "network, with: hf download NAME --local-dir FOLDER"
+        ) from None

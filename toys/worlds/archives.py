@@ -1,0 +1,74 @@
+"""Arrays of an .npz file, whole or a few rows of a huge one. Nothing is ever unpickled."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import IO
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from jaxtyping import Int
+
+from toys.errors import InputError
+
+MAX_ARRAY_BYTES = 2**30
+_BLOCK_BYTES = 2**24
+
+
+@contextmanager
+def reading(path: str | Path, what: str) -> Iterator[Path]:
+    """Names the file in any error. An `InputError` inside gives a reason that ends a sentence."""
+    file = Path(path).expanduser()
+    try:
+        file.open("rb").close()
+        yield file
+    except (ValueError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        if not isinstance(error, InputError | OSError):
+            reason = f"it is damaged or of another kind ({reason})"
+        end = "" if reason.endswith("?") else "."
+        raise InputError(f"Cannot read {what} from {file}: {reason}{end}") from None
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with ZipFile(path) as archive:
+            self.names = [n.removesuffix(".npy") for n in archive.namelist() if n.endswith(".npy")]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        with self._opened(name) as (_, shape, _, _):
+            return shape
+
+    def whole(self, name: str) -> np.ndarray:
+        with self._opened(name) as (stream, shape, by_column, dtype):
+            if prod(shape) * dtype.itemsize > MAX_ARRAY_BYTES:
+                raise InputError(f"{name!r} is larger than the limit of 1 GiB")
+            flat = np.frombuffer(stream.read(prod(shape) * dtype.itemsize), dtype)
+            return flat.reshape(shape, order="F" if by_column else "C")
+
+    def rows(self, name: str, wanted: Int[np.ndarray, " count"]) -> Iterator[np.ndarray]:
+        """The wanted rows, which must be sorted, in pieces. The rest are inflated and dropped."""
+        with self._opened(name) as (stream, shape, by_column, dtype):
+            if by_column:
+                raise InputError(f"{name!r} is stored by columns. Save np.ascontiguousarray of it")
+            row_bytes = prod(shape[1:]) * dtype.itemsize
+            count = max(_BLOCK_BYTES // row_bytes, 1)
+            for start in range(0, wanted[-1] + 1, count):
+                block = np.frombuffer(stream.read(count * row_bytes), dtype)
+                block = block.reshape(min(count, shape[0] - start), *shape[1:])
+                yield block[wanted[(start <= wanted) & (wanted < start + count)] - start]
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
+        if name not in self.names:
+            raise InputError(f"it has no array {name!r}, only {', '.join(self.names[:12])}")
+        with ZipFile(self.path) as archive, archive.open(f"{name}.npy") as stream:
+            npy = np.lib.format
+            first = npy.read_magic(stream) == (1, 0)
+            header = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
+            if header[2].hasobject:
+                raise InputError(f"{name!r} holds pickled objects. Save it with .astype(str)")
+            yield stream, *header
