@@ -1,0 +1,1 @@
+"""Papers on how image encoders combine concepts."""

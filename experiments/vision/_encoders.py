@@ -1,0 +1,113 @@
+"""Where a run's images and embeddings come from, and the job that trains our own encoder."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, UInt8
+
+from toys.analysis.batching import map_in_batches, take
+from toys.models.convolutions import ConvEncoder, ResNet
+from toys.models.pretrained import Pretrained
+from toys.models.vision import Classifier, Encoder
+from toys.runs.embeddings import embed_cached
+from toys.training.job import Context, Job, fit
+from toys.training.objectives import cross_entropy
+from toys.training.optimizers import adamw
+from toys.worlds.combinations import Labels, every_combination
+from toys.worlds.embedding_files import Labelled
+from toys.worlds.image_files import FileGrid
+from toys.worlds.sprite_grids import SpriteGrid
+from toys_experiments.vision._settings import Frozen, Network, Shared
+
+Grid = SpriteGrid | FileGrid
+BATCH = 128
+
+
+def grid_of(
+    concepts: tuple[str, ...], values: tuple[int, ...], pixels: int, file: str = ""
+) -> Grid:
+    if not file:
+        return SpriteGrid(concepts, values, pixels)
+    path = Path(file).expanduser().resolve()
+    return _file_grid(path, path.exists() and path.stat().st_mtime_ns, concepts, values, pixels)
+
+
+@lru_cache(maxsize=2)  # a pass over the file takes seconds, and every job needs one
+def _file_grid(path: Path, changed: int, *arguments: Any) -> FileGrid:
+    return FileGrid(path, *arguments)
+
+
+def host_seed(key: PRNGKeyArray) -> int:
+    return int(jax.random.bits(key))
+
+
+def in_turn(cells: Labels, count: int) -> Labels:
+    """So many rows, shared among the combinations as equally as can be."""
+    return np.resize(cells, (count, cells.shape[1]))
+
+
+def as_pictures(images: Any) -> UInt8[np.ndarray, "*batch pixels pixels 3"]:
+    return np.asarray(np.round(255 * np.clip(images, 0, 1)), np.uint8)
+
+
+@partial(jax.jit, static_argnums=0)
+def _images(grid: Grid, examples: Any) -> Array:
+    return grid.images(examples)
+
+
+def pictures(grid: Grid, examples: Any) -> UInt8[np.ndarray, "count pixels pixels 3"]:
+    return as_pictures(_images(grid, examples))
+
+
+def new_encoder(s: Network, key: PRNGKeyArray) -> Encoder:
+    return ResNet(s.width, key=key) if s.kind == "resnet" else ConvEncoder(s.width, key=key)
+
+
+def draw_batch(grid: Grid, data: Any, key: PRNGKeyArray, size: int) -> tuple[Array, Array]:
+    """Images and labels from a job's `examples` and `labels`."""
+    chosen = jax.random.randint(key, (size,), 0, len(data["labels"]))
+    return grid.images(take(data["examples"], chosen)), data["labels"][chosen]
+
+
+def classifier_job(
+    s: Shared, grid: Grid, values: tuple[int, ...], data: Callable[[int], Any], **options: Any
+) -> Job:
+    def init(context: Context) -> Classifier:
+        encoder_key, key = jax.random.split(context.key)
+        return Classifier(new_encoder(s.model, encoder_key), s.model.width, values, key=key)
+
+    def loss(model: Classifier, context: Context) -> Array:
+        images, labels = draw_batch(grid, context.data, context.key, s.train.batch_size)
+        return jnp.stack([*map(cross_entropy, model(images), labels.T)]).sum()
+
+    return fit(init, loss, adamw(s.train), steps=s.train.steps, data=data, scan=False, **options)
+
+
+@partial(jax.jit, static_argnums=0)
+def _features(grid: Grid, encoder: Encoder, examples: Any) -> Array:
+    return encoder(grid.images(examples))
+
+
+def features(grid: Grid, encoder: Encoder, examples: Any) -> Float[np.ndarray, "count width"]:
+    return np.asarray(map_in_batches(partial(_features, grid, encoder), examples, BATCH), float)
+
+
+def frozen_examples(s: Frozen, grid: Grid, least: int = 1) -> tuple[Any, Labels]:
+    """Every seed is given the same images, so that they are embedded once."""
+    cells = prod(grid.values)
+    labels = in_turn(every_combination(grid.values), cells * max(round(s.images / cells), least))
+    return grid.examples(0, labels), labels
+
+
+def frozen_features(model: Pretrained, grid: Grid, examples: Any, labels: Labels) -> Labelled:
+    def inputs(rows: slice) -> np.ndarray:
+        return pictures(grid, take(examples, rows))
+
+    embeddings = embed_cached(model.images, model.identity, inputs, len(labels))
+    return Labelled(embeddings.astype(float), labels)
