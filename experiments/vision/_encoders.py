@@ -20,9 +20,9 @@ from toys.training.job import Context, Job, fit
 from toys.training.objectives import cross_entropy
 from toys.training.optimizers import adamw
 from toys.worlds.combinations import Labels, every_combination
-from toys.worlds.embedding_files import Labelled
-from toys.worlds.image_files import FileGrid
+from toys.worlds.image_files import MOST_KEPT, FileGrid
 from toys.worlds.sprite_grids import SpriteGrid
+from toys.worlds.sprites import as_pictures
 from toys_experiments.vision._settings import Frozen, Network, Shared
 
 Grid = SpriteGrid | FileGrid
@@ -30,12 +30,17 @@ BATCH = 128
 
 
 def grid_of(
-    concepts: tuple[str, ...], values: tuple[int, ...], pixels: int, file: str = ""
+    concepts: tuple[str, ...],
+    values: tuple[int, ...],
+    pixels: int,
+    file: str = "",
+    most: int = MOST_KEPT,
 ) -> Grid:
     if not file:
         return SpriteGrid(concepts, values, pixels)
     path = Path(file).expanduser().resolve()
-    return _file_grid(path, path.exists() and path.stat().st_mtime_ns, concepts, values, pixels)
+    changed = path.exists() and path.stat().st_mtime_ns
+    return _file_grid(path, changed, concepts, values, pixels, most)
 
 
 @lru_cache(maxsize=2)  # a pass over the file takes seconds, and every job needs one
@@ -50,10 +55,6 @@ def host_seed(key: PRNGKeyArray) -> int:
 def in_turn(cells: Labels, count: int) -> Labels:
     """So many rows, shared among the combinations as equally as can be."""
     return np.resize(cells, (count, cells.shape[1]))
-
-
-def as_pictures(images: Any) -> UInt8[np.ndarray, "*batch pixels pixels 3"]:
-    return np.asarray(np.round(255 * np.clip(images, 0, 1)), np.uint8)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -98,16 +99,28 @@ def features(grid: Grid, encoder: Encoder, examples: Any) -> Float[np.ndarray, "
     return np.asarray(map_in_batches(partial(_features, grid, encoder), examples, BATCH), float)
 
 
-def frozen_examples(s: Frozen, grid: Grid, least: int = 1) -> tuple[Any, Labels]:
-    """Every seed is given the same images, so that they are embedded once."""
-    cells = prod(grid.values)
-    labels = in_turn(every_combination(grid.values), cells * max(round(s.images / cells), least))
-    return grid.examples(0, labels), labels
+class FrozenImages:
+    """About `s.images` images, and `least` of each combination or more.
 
+    Every seed is given the same ones, so that they are embedded once.
+    """
 
-def frozen_features(model: Pretrained, grid: Grid, examples: Any, labels: Labels) -> Labelled:
-    def inputs(rows: slice) -> np.ndarray:
-        return pictures(grid, take(examples, rows))
+    def __init__(
+        self,
+        s: Frozen,
+        concepts: tuple[str, ...],
+        values: tuple[int, ...],
+        file: str = "",
+        least: int = 1,
+    ) -> None:
+        count = prod(values) * max(round(s.images / prod(values)), least)
+        self.name, self.labels = s.name, in_turn(every_combination(values), count)
+        self._grid = grid_of(concepts, values, s.pixels, file, most=2 * count)
+        self._examples = self._grid.examples(0, self.labels)
 
-    embeddings = embed_cached(model.images, model.identity, inputs, len(labels))
-    return Labelled(embeddings.astype(float), labels)
+    def embed(self, *, untrained: bool = False) -> Float[np.ndarray, "count width"]:
+        def inputs(rows: slice) -> np.ndarray:
+            return pictures(self._grid, take(self._examples, rows))
+
+        model = Pretrained(self.name, untrained=untrained)
+        return embed_cached(model.images, model.identity, inputs, len(self.labels)).astype(float)

@@ -29,6 +29,7 @@ from toys.worlds.embedding_files import Labelled, read_embeddings
 from toys_experiments.vision import _encoders as encoders
 from toys_experiments.vision._settings import (
     DINOV2,
+    FROZEN_DEPARTURE,
     MOST_IMAGES,
     QUICK,
     RESNET_DEPARTURE,
@@ -48,6 +49,7 @@ PAPER = Paper(
 DEPARTURES = (
     SPRITES_DEPARTURE,
     RESNET_DEPARTURE,
+    FROZEN_DEPARTURE,
     "Every network takes the same number of steps, where the authors train for 100 epochs.",
     "Verdicts use the last step. The authors choose the step on the unseen pairs themselves.",
     "Cosines are absolute, since their signed mean is near zero for any geometry.",
@@ -155,9 +157,19 @@ PRESETS = {
 INTERACTIONS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
-def grid_of(s: Settings, pixels: int | None = None) -> encoders.Grid:
+def grid_of(s: Settings) -> encoders.Grid:
     w = s.world
-    return encoders.grid_of(w.concepts, (w.values,) * 2, pixels or w.pixels, w.image_file)
+    return encoders.grid_of(w.concepts, (w.values,) * 2, w.pixels, w.image_file)
+
+
+def least_frozen(n: int) -> int:
+    """Images of each pair, so that half of those at k = 1 are as many as the pairs at n - 1."""
+    return 2 * (n - 1)
+
+
+def frozen_images(s: Settings) -> encoders.FrozenImages:
+    w, n = s.world, s.world.values
+    return encoders.FrozenImages(s.encoder, w.concepts, (n, n), w.image_file, least_frozen(n))
 
 
 def examples_of(s: Settings, n: int, seed: int, labels: np.ndarray, *, test: bool) -> Any:
@@ -170,13 +182,16 @@ def jobs(s: Settings) -> dict[str, Job]:
         from_file(s)
     elif s.encoder.name:
         Pretrained(s.encoder.name)
-        encoders.frozen_examples(s.encoder, grid_of(s, s.encoder.pixels), least=2)
+        frozen_images(s)
+    else:
+        grid_of(s).examples(0, np.zeros((s.world.grid_images, 2), int), test=True)
 
     def data(cell: Cell, seed: int) -> dict[str, Any]:
         pairs = every_combination((cell.n,) * 2)
         seen = cyclic_split(pairs, cell.n, cell.k)
         labels = encoders.in_turn(pairs[seen], cell.images)
-        unseen = encoders.in_turn(pairs[~seen], s.world.test_images)
+        unseen = np.random.default_rng(seed).permutation(pairs[~seen])
+        unseen = encoders.in_turn(unseen, s.world.test_images)
         return {
             "labels": labels,
             "examples": examples_of(s, cell.n, seed, labels, test=False),
@@ -204,8 +219,11 @@ def from_file(s: Settings) -> Labelled:
     matches = labels[..., None] == np.array([spread(n, count) for count in available])
     used = matches.any(2).all(1)
     labels = matches.argmax(2)[used]
-    if np.bincount(cell_of(labels, (n, n)), minlength=n * n).min() < 2:
-        raise InputError(f"{file} must have two embeddings or more for each of the {n * n} pairs.")
+    if (fewest := np.bincount(cell_of(labels, (n, n)), minlength=n * n).min()) < least_frozen(n):
+        raise InputError(
+            f"With world.values={n}, each pair needs {least_frozen(n)} embeddings, and one in "
+            f"{file} has {fewest}."
+        )
     return Labelled(embeddings[used], labels)
 
 
@@ -289,14 +307,12 @@ def probe_frozen(s: Settings, random: np.random.Generator) -> dict[str, Any]:
     if s.world.embedding_file:
         x, labels = from_file(s)
     else:
-        grid = grid_of(s, s.encoder.pixels)
-        examples = encoders.frozen_examples(s.encoder, grid, least=2)
-        x, labels = encoders.frozen_features(Pretrained(s.encoder.name), grid, *examples)
+        images = frozen_images(s)
+        x, labels = images.embed(), images.labels
     labels = np.column_stack([random.permutation(n)[column] for column in labels.T])
     found = by_concept(s, "control", structure(random, Labelled(random.permutation(x), labels), n))
     geometry, ranks = structure(random, Labelled(x, labels), n), rank_in_cell(random, labels)
-    # No k may have fewer images than pairs.
-    budget = max(np.sum(cyclic_split(labels, n, 1) & (ranks % 2 == 0)), n * (n - 1))
+    budget = np.sum(cyclic_split(labels, n, 1) & (ranks % 2 == 0))
     for cell in s.by_pairs:
         seen, test = cyclic_split(labels, n, cell.k), ranks % 2 == 1
         offered = np.flatnonzero(seen & ~test)
@@ -315,13 +331,21 @@ def claims(s: Settings) -> Iterator[Claim]:
         floor = 1 / s.world.values + 0.2 if s.frozen else 0.9
         return tuple(Rule(f"{each}/seen", above=floor, bounds=SHARE) for each in cells)
 
+    yield Claim(
+        "diversity",
+        f"With more pairs and no more images, {reader} names unseen pairs better.",
+        (Rule(f"{most}/unseen", minus=f"{least}/unseen", above=0.2),),
+        control=("at k = 1", f"{least}/unseen"),
+        requires=learns(least, most),
+    )
     for concept in s.world.concepts:
+        before = f"{least}/unseen/{concept}"
         yield Claim(
             f"diversity-{concept}",
-            f"With more pairs and no more images, {reader} names unseen pairs' {concept} better.",
-            (Rule(f"{most}/unseen/{concept}", minus=f"{least}/unseen/{concept}", above=0.2),),
-            control=("at k = 1", f"{least}/unseen/{concept}"),
-            requires=learns(least, most),
+            f"That is so of {concept} alone, if it had room to improve.",
+            (Rule(f"{most}/unseen/{concept}", minus=before, above=0.2),),
+            control=("at k = 1", before),
+            requires=(*learns(least, most), Rule(before, below=0.8, bounds=SHARE)),
         )
     if not s.frozen:
         small = s.by_values[0]

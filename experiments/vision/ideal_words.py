@@ -7,6 +7,7 @@ pairs of colour and shape, and is asked to name them.
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from math import inf
 from typing import Annotated, Any, NamedTuple, Self
 
 import jax
@@ -39,6 +40,7 @@ from toys.worlds.sprite_grids import SpriteGrid
 from toys.worlds.sprites import COLOURS, SHAPES
 from toys_experiments.vision import _encoders as encoders
 from toys_experiments.vision._settings import (
+    FROZEN_DEPARTURE,
     NAMED_VALUES,
     QUICK,
     RESNET_DEPARTURE,
@@ -58,6 +60,7 @@ DEPARTURES = (
     "The authors train nothing: they study CLIP ViT-L/14 on photographs. Our images are sprites, "
     "and unless a frozen encoder is named, the model is ours. `paper` is only a larger one.",
     RESNET_DEPARTURE,
+    FROZEN_DEPARTURE,
     "Verdicts fit ideal words to some pairs and score them on others. The authors' in-sample "
     "scores are reported beside them.",
     "Our contrastive loss is given each image's whole distribution of captions, and not a sample.",
@@ -236,7 +239,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
             scores = compare_with_truth(noisy_captions(s, d), embedded)
             found |= {f"dependence-{d:g}/{name}": value for name, value in scores.items()}
     texts, images, labels = readers["trained"]
-    parts = np.split(texts, [n * n, n * n + n])
+    parts = by_kind(n, texts)
     readers["shuffled"] = Embedded(np.vstack([*map(random.permutation, parts)]), images, labels)
     for reader, embedded in readers.items():
         scores = decompose(n, embedded.texts, seen) | classify(n, embedded, seen)
@@ -255,19 +258,19 @@ def embed_grid(s: World, seed: int, n: int, model: ImageText) -> Embedded:
 
 def frozen(s: Settings) -> dict[str, Embedded]:
     """As in the paper, the untrained control is of the text encoder alone."""
-    grid, texts = grid_of(s.world.values, s.encoder.pixels), prompts(s.world.values)
-    model, fresh = (Pretrained(s.encoder.name, untrained=each) for each in (False, True))
-    images, labels = encoders.frozen_features(
-        model, grid, *encoders.frozen_examples(s.encoder, grid)
-    )
-    ours, untrained = (
-        unit(embed_cached(each.texts, each.identity, texts.__getitem__, len(texts)))
-        for each in (model, fresh)
-    )
-    return {
-        "trained": Embedded(ours, unit(images), labels),
-        "untrained": Embedded(untrained, unit(images), labels),
-    }
+    n, found = s.world.values, {}
+    images = encoders.FrozenImages(s.encoder, CONCEPTS, (n, n))
+    seen, texts = unit(images.embed()), prompts(n)
+    for reader in ("trained", "untrained"):
+        model = Pretrained(s.encoder.name, untrained=reader == "untrained")
+        read = embed_cached(model.texts, model.identity, texts.__getitem__, len(texts))
+        found[reader] = Embedded(unit(read), seen, images.labels)
+    return found
+
+
+def by_kind(n: int, texts: np.ndarray) -> list[np.ndarray]:
+    """The pairs, the shapes alone and the colours alone."""
+    return np.split(texts, [n * n, n * n + n])
 
 
 def unit(x: np.ndarray) -> np.ndarray:
@@ -278,7 +281,7 @@ def decompose(n: int, texts: np.ndarray, seen: Bool[np.ndarray, " pairs"]) -> di
     """Distances from each pair's embedding to its ideal words' sum and its real words' mean."""
     labels, (pairs, shapes, colours) = (
         every_combination((n, n)),
-        np.split(texts, [n * n, n * n + n]),
+        by_kind(n, texts),
     )
     sums = {
         "ideal": fit_additive(pairs, labels).predict(labels),
@@ -299,7 +302,7 @@ def decompose(n: int, texts: np.ndarray, seen: Bool[np.ndarray, " pairs"]) -> di
 
 def classify(n: int, embedded: Embedded, seen: Bool[np.ndarray, " pairs"]) -> dict[str, Any]:
     """On images of held-out pairs, with every pair as a candidate. Words are not renormalised."""
-    cells, (pairs, *words) = every_combination((n, n)), np.split(embedded.texts, [n * n, n * n + n])
+    cells, (pairs, *words) = every_combination((n, n)), by_kind(n, embedded.texts)
     unseen = ~seen[cell_of(embedded.labels, (n, n))]
     images, labels = embedded.images[unseen], embedded.labels[unseen]
     vocabularies = {
@@ -347,19 +350,17 @@ def claims(s: Settings) -> Iterator[Claim]:
         "decomposable",
         "A caption's embedding is nearly a sum of ideal words, fitted to other captions (R²).",
         (
-            Rule("trained/r2-held-out", above=0.8),
+            Rule("trained/r2-held-out", above=0.8, bounds=(-inf, 1)),
             Rule("trained/r2-held-out", minus="shuffled/r2-held-out", above=0.5),
         ),
         control=("shuffled", "shuffled/r2-held-out"),
         requires=(sees,),
     )
     yield Claim(
-        "training-adds-it",
-        "That is more so than in an untrained text encoder.",
-        (Rule("trained/r2-held-out", minus="untrained/r2-held-out", above=0.05),),
-        control=("untrained", "untrained/r2-held-out"),
-        requires=(sees,),
-        extension=True,
+        "shared-words",
+        "So is an untrained text encoder's, just because captions share words.",
+        (Rule("untrained/r2-held-out", above=0.8, bounds=(-inf, 1)),),
+        control=("shuffled", "shuffled/r2-held-out"),
     )
     yield Claim(
         "nearer-than-real-words",
@@ -477,7 +478,7 @@ def distance_chart(results: Results) -> Chart:
             "RW": "rw",
             "Avg": "avg",
         },
-        ("R²", (-np.inf, 1)): {"In sample": "r2", "Held out": "r2-held-out"},
+        ("R²", (-inf, 1)): {"In sample": "r2", "Held out": "r2-held-out"},
     }
     for (y, bounds), metrics in views.items():
         panel = chart.panel(x="", y=y, bounds=bounds)

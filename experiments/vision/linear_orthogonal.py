@@ -31,6 +31,7 @@ from toys_experiments.vision import _encoders as encoders
 from toys_experiments.vision._free_vectors import Loss, free_vector_job
 from toys_experiments.vision._settings import (
     DINOV2,
+    FROZEN_DEPARTURE,
     MOST_IMAGES,
     QUICK,
     RESNET_DEPARTURE,
@@ -53,8 +54,12 @@ DEPARTURES = (
     "Unless a frozen encoder is named, ours is trained to classify the seen combinations. The "
     "authors study only large pretrained encoders.",
     RESNET_DEPARTURE,
-    "Probes are fitted by L-BFGS with a weak penalty, and never chosen on held-out combinations.",
+    FROZEN_DEPARTURE,
+    "Probes are fitted by L-BFGS with a weak penalty, and never chosen on held-out combinations. "
+    "Each concept's weights sum to zero, so the whitened R² can reach 1. The authors' probes span "
+    "more dimensions, and theirs can reach only 0.88 on dSprites.",
     "Free vectors are Euclidean, and not on a sphere. Their dimensions run from 1, not 3.",
+    "Under the sigmoid loss, a value counts as read only if it alone is on.",
     "The paper proves the result on boxes. Checking it by SVMs, and the sheared and jittered "
     "boxes, are our additions.",
 )
@@ -133,9 +138,12 @@ SHEARS, SHEARED, JITTER = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75), 0.6, 0.15
 SHOWN = 3, 8
 
 
-def grid_of(s: Settings, pixels: int | None = None) -> encoders.Grid:
-    w = s.world
-    return encoders.grid_of(w.concepts, w.values, pixels or w.pixels, w.image_file)
+def grid_of(s: Settings) -> encoders.Grid:
+    return encoders.grid_of(s.world.concepts, s.world.values, s.world.pixels, s.world.image_file)
+
+
+def frozen_images(s: Settings) -> encoders.FrozenImages:
+    return encoders.FrozenImages(s.encoder, s.world.concepts, s.world.values, s.world.image_file)
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -146,7 +154,7 @@ def jobs(s: Settings) -> dict[str, Job]:
     random_split(np.random.default_rng(0), labels, s.world.seen)
     if s.encoder.name and not s.world.embedding_file:
         Pretrained(s.encoder.name)
-        encoders.frozen_examples(s.encoder, grid_of(s, s.encoder.pixels))
+        frozen_images(s)
     if s.frozen:
         return {}
 
@@ -202,10 +210,8 @@ def embeddings(
         x, labels = read_embeddings(s.world.embedding_file, s.world.concepts)
         return {"trained": x}, labels
     if s.encoder.name:
-        grid = grid_of(s, s.encoder.pixels)
-        examples, labels = encoders.frozen_examples(s.encoder, grid)
-        frozen = (Pretrained(s.encoder.name, untrained=fresh) for fresh in (False, True))
-        both = [encoders.frozen_features(each, grid, examples, labels)[0] for each in frozen]
+        images = frozen_images(s)
+        both, labels = [images.embed(untrained=fresh) for fresh in (False, True)], images.labels
     else:
         grid, run, labels = grid_of(s), trained["encoder"], every_combination(s.world.values)
         examples = grid.examples(seed, labels, test=True)
@@ -339,7 +345,7 @@ def claims_without_images(n: int) -> Iterator[Claim]:
     )
     yield Claim(
         "2k-dimensions",
-        "With a sigmoid loss, they need about 2k.",
+        "With a sigmoid loss, where only the true value may be on, they need about 2k.",
         (
             Rule("sigmoid/nearly/ratio", above=1.5, below=2.5),
             Rule("sigmoid/nearly/ratio", minus="softmax/nearly/ratio", above=0.5),

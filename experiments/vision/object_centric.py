@@ -29,8 +29,7 @@ from toys.runs.settings import MAX_BATCH, MAX_STEPS, Distinct, Section, setting,
 from toys.training.job import Context, Job, Trained, fit
 from toys.training.optimizers import with_muon
 from toys.worlds.sprite_pairs import HUE, SHAPE, Scenes, SpritePairs
-from toys.worlds.sprites import render
-from toys_experiments.vision._encoders import as_pictures
+from toys.worlds.sprites import as_pictures, render
 
 PAPER = Paper(
     "Provable Compositional Generalization for Object-Centric Learning",
@@ -45,6 +44,8 @@ DEPARTURES = (
     "every 50 epochs.",
     "The readout has three hidden ReLU layers, is trained by Adam on squared error, and keeps its "
     "training set's standardisation on novel scenes.",
+    "Contrast is divided by the pixels' total weight, so that it cannot fall just because the "
+    "background stops moving.",
     "No seed is discarded. Comparing each slot's image with its object is our addition.",
 )
 Variant = Literal["standard", "additive", "consistent", "deterministic"]
@@ -137,7 +138,7 @@ MODELS = {
     "attention-deterministic": ("fixed-noise", True),
 }
 SEPARATED = 0.8  # the R² of slots' images against their objects', from which a seed is counted
-BATCH, MAP_SCENES, SHOWN, RECORDED = 64, 4, 6, 4
+BATCH, MAP_SCENES, SHOWN, RECORDED = 64, 4, 6, 8
 R2 = (-inf, 1.0)
 
 
@@ -271,13 +272,14 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         return found | {"separates": found["familiar/separation"] > SEPARATED}
 
     found = {f"untrained/{k}": v for k, v in examine(trained["autoencoder"].untrained).items()}
+    found["untrained/contrast"] = trained["autoencoder"].history["contrast"][0]
     for name in model_names(s):
         first, second = trained[MODELS[name][0]].history, trained[name].history
         own = examine(trained[name].model)
         own["training/step"] = np.append(first["step"], first["step"][-1] + second["step"][1:])
         for curve in ("contrast", "novel-error"):
             own[f"training/{curve}"] = np.append(first[curve], second[curve][1:])
-        own["contrast-left"] = second["contrast"][-1] / first["contrast"][0]
+        own["contrast"] = second["contrast"][-1]
         found |= {f"{name}/{k}": v for k, v in own.items()}
     return found
 
@@ -319,8 +321,12 @@ def claims(s: Settings) -> Iterator[Claim]:
         )
     yield Claim(
         "contrast-falls",
-        "Compositional contrast falls to under half in training, though no loss asks for it.",
-        (Rule("plain/contrast-left", below=0.5, bounds=(0, inf)),),
+        "Compositional contrast falls in training, though no loss asks for that.",
+        (
+            Rule("plain/contrast", below=0.2, bounds=(0, 1)),
+            Rule("untrained/contrast", minus="plain/contrast", above=0.5),
+        ),
+        control=("untrained", "untrained/contrast"),
         requires=fits("plain"),
     )
     for before, after in pairwise(model_names(s)[2:]):
@@ -438,8 +444,8 @@ def map_chart(s: Settings, results: Results) -> Chart:
 def training_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Left: squared error on {BATCH} novel scenes. Right: compositional contrast on {RECORDED} "
-        "familiar ones, which is zero if no pixel depends on both slots; its axis is logarithmic "
-        "above 1. Consistency starts after "
+        "familiar ones: 0 if no pixel depends on both slots, and 1 if all do so equally. "
+        "Consistency starts after "
         f"{s.train.alone:.0%} of the steps."
     )
     chart = Chart("training", caption, columns=2, aspect=0.46)
@@ -449,7 +455,5 @@ def training_chart(s: Settings, results: Results) -> Chart:
             steps, samples = (results[f"{name}/training/{n}"] for n in ("step", curve))
             panel.curve(steps[0], samples, title(name))
         panel.axes.set_ylim(bottom=0)
-    panel.axes.set_yscale("symlog", linthresh=1, linscale=0.5)
-    panel.axes.yaxis.set_major_formatter("{x:g}")
     chart.legend(3)
     return chart

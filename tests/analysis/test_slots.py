@@ -29,11 +29,11 @@ def test_planted_slots_are_identified_in_any_order_and_mixed_ones_are_not():
     assert score(slots + 1, latents) < 0.5  # a shift is not standardised away
 
 
-def test_contrast_counts_the_pixels_that_both_slots_move():
+def test_contrast_is_the_share_of_moving_pixels_that_both_slots_move():
     def decode(z):
         one, other = z[0, :, 0]
         return 7 * jnp.array([one, other, one + other, one - other, 0.0])
 
     slots = jnp.ones((3, 2, 1))
-    assert float(contrast(decode, slots)) == pytest.approx(2)
+    assert float(contrast(decode, slots)) == pytest.approx(2 / 3)
     assert float(contrast(lambda z: decode(z)[:2], slots)) == pytest.approx(0, abs=1e-6)

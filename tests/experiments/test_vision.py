@@ -13,8 +13,8 @@ from toys_experiments.vision._free_vectors import free_vector_job
 from toys_experiments.vision.object_centric import inconsistency
 
 KEY = jax.random.key(0)
-# These need no network: they are theorems, or about vectors that are fitted on their own.
-WITHOUT_IMAGES = {"proposition", "stable", "unstable"}
+# These are theorems, or are about the untrained control itself.
+WITHOUT_TRAINING = {"proposition", "stable", "unstable", "shared-words"}
 
 
 def small(name, changes, seeds=3):
@@ -31,7 +31,7 @@ def holding(results):
 
 
 def planted_file(noise):
-    random, labels = np.random.default_rng(0), np.tile(every_combination((8, 8)), (6, 1))
+    random, labels = np.random.default_rng(0), np.tile(every_combination((8, 8)), (14, 1))
     animals, places = random.normal(size=(2, 8, 96))
     x = animals[labels[:, 0]] + places[labels[:, 1]]
     x += noise * random.normal(size=x.shape)
@@ -45,7 +45,7 @@ def planted_file(noise):
     "name", ["data-diversity", "linear-orthogonal", "ideal-words", "object-centric"]
 )
 def test_untrained_networks_pass_no_claim(name):
-    assert holding(small(name, {"train.steps": 0})) <= WITHOUT_IMAGES
+    assert holding(small(name, {"train.steps": 0})) <= WITHOUT_TRAINING
 
 
 def test_planted_embeddings_pass_the_claims_that_they_should():
@@ -56,7 +56,7 @@ def test_planted_embeddings_pass_the_claims_that_they_should():
     assert holding(run("linear-orthogonal", noise=0.2)) == {"transfers", "linear", "orthogonal"}
     assert not holding(run("linear-orthogonal", noise=99))
     results = run("data-diversity", noise=0.2)
-    assert holding(results) == {claim.id for claim in results.claims}
+    assert holding(results) >= {"diversity", "decodable", "r2", "cosine", "recovery"}
     assert results["n8-k7-0/r2"] == pytest.approx(2 * 7 / 8 / (2 * 7 / 8 + 0.04), abs=0.01)
     assert "'=animal" in (results.folder / "figures/diversity.csv").read_text()
 
@@ -102,6 +102,11 @@ def test_a_local_encoder_is_embedded_once_and_then_cached(name, tiny_clip, monke
             "no effect beside encoder.name",
         ),
         ("data-diversity", {"encoder.pixels": 32}, "while encoder.name is empty"),
+        (
+            "data-diversity",
+            {"world.embedding_file": "few.npz", "world.concepts": "0, 1"},
+            "each pair needs 14 embeddings, and one in few.npz has 1",
+        ),
         ("linear-orthogonal", {"world.values": "3,3"}, "a number for each"),
         ("linear-orthogonal", {"world.embedding_file": "mine.npz"}, "no concept 'shape'"),
         ("linear-orthogonal", {"world.seen": 0.9999}, "holds none out"),
@@ -112,6 +117,7 @@ def test_a_local_encoder_is_embedded_once_and_then_cached(name, tiny_clip, monke
 )
 def test_bad_settings_are_refused_before_anything_is_written(name, changes, message):
     planted_file(0)
+    np.savez("few.npz", embeddings=np.eye(64), labels=every_combination((8, 8)))
     Path("images-only").mkdir()
     for file in ("config.json", "model.safetensors"):
         Path("images-only", file).write_text("{}")

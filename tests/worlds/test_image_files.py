@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from toys.errors import InputError
-from toys.worlds import archives, image_files
+from toys.worlds import archives
 from toys.worlds.combinations import every_combination
 from toys.worlds.image_files import FileGrid
 
 
-def dsprites(sizes=(1, 3, 6, 5, 2, 4), pixels=16):
+def dsprites(sizes=(1, 3, 6, 16, 2, 4), pixels=16):
     """Each image spells its own classes, as the lengths of its first six rows."""
     classes = every_combination(sizes)
     images = np.zeros((len(classes), pixels, pixels), np.uint8)
@@ -41,11 +41,12 @@ def test_dsprites_images_match_their_labels_and_none_is_used_twice(monkeypatch):
         grid.examples(0, np.vstack([labels, labels]), test=True)
 
 
-def test_a_large_file_is_never_held_whole(monkeypatch):
+def test_a_large_file_is_never_held_whole():
     path = dsprites((1, 3, 6, 40, 8, 8), pixels=64)  # 189 MB
-    monkeypatch.setattr(image_files, "MOST_KEPT", 900)
     tracemalloc.start()
-    pictures = FileGrid(path, ("shape", "size"), (3, 3), 8).examples(0, every_combination((3, 3)))
+    pictures = FileGrid(path, ("shape", "size"), (3, 3), 8, most=900).examples(
+        0, every_combination((3, 3))
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert pictures.shape == (9, 8, 8, 3)
@@ -60,8 +61,9 @@ def test_3d_shapes_classes_come_from_its_values(storage):
         file.create_dataset("images", data=images, **storage)
         file["labels"] = 0.75 + classes / 10
     labels = every_combination((3, 4))
-    pictures = FileGrid("3d shapes.h5", ("colour", "shape"), (3, 4), 8).examples(0, labels)
-    assert np.array_equal(pictures[:, 7, 7, [0, 2]], labels * [2, 1])
+    grid = FileGrid("3d shapes.h5", ("colour", "shape"), (3, 4), 8)
+    enlarged = 255 * np.asarray(grid.images(grid.examples(0, labels)))
+    np.testing.assert_allclose(enlarged[:, 7, 7, [0, 2]], labels * [2, 1], atol=1e-4)
 
 
 @pytest.mark.parametrize(

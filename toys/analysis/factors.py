@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from toys.errors import InputError
+from toys.worlds.combinations import Labels
 
 Embeddings = Float[np.ndarray, "count width"]
-Labels = Int[np.ndarray, "count concepts"]
 _NEGLIGIBLE = 1e-6  # of the largest singular value; float32 rounds at about a tenth of it
 
 
@@ -20,8 +20,8 @@ class Additive(NamedTuple):
     factors: list[Float[np.ndarray, "values width"]]
 
     def predict(self, labels: Labels) -> Embeddings:
-        chosen = [vectors[column] for vectors, column in zip(self.factors, labels.T, strict=True)]
-        return np.asarray(self.centre + np.sum(chosen, 0))
+        chosen = (vectors[column] for vectors, column in zip(self.factors, labels.T, strict=True))
+        return np.asarray(sum(chosen, self.centre))
 
     def read(self, embeddings: Embeddings) -> Labels:
         """Regresses each embedding on all the vectors, and takes each concept's largest weight."""

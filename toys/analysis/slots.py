@@ -75,8 +75,8 @@ def _fit_readout(width: int, steps: int, key: PRNGKeyArray, slots: Slots, latent
 def contrast(decode: Callable[[Slots], Array], slots: Slots) -> Float[Array, ""]:
     """How much the same pixels depend on different slots: 0 if none depends on two.
 
-    `decode` gives whole images. A pixel counts by how much it depends on the slots at all, so the
-    measure has no unit.
+    `decode` gives whole images. It is a mean over pixels, weighted by how much they depend on the
+    slots at all. With two slots, it is 1 if every pixel depends equally on both.
     """
 
     def of_one(scene: Float[Array, "slots size"]) -> Array:
@@ -85,6 +85,6 @@ def contrast(decode: Callable[[Slots], Array], slots: Slots) -> Float[Array, ""]
         mean = norms.mean(1) + 1e-20
         shares = norms / mean[:, None]
         products = (shares.sum(1) ** 2 - jnp.square(shares).sum(1)) / 2
-        return jnp.sum(products * mean) / mean.max()
+        return jnp.average(products, weights=mean)
 
     return jnp.mean(jax.vmap(of_one)(slots))

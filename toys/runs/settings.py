@@ -1,7 +1,7 @@
 """Frozen, typed, described settings, and strict overrides of them by dotted key."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Literal, TypeVar, get_origin
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -129,6 +129,8 @@ def _convert(value: Any, annotation: Any) -> Any:
         if isinstance(value, str):
             value = [item for item in value.strip("[]() ").split(",") if item.strip()]
         items = value if isinstance(value, list | tuple | range) else [value]
+        if get_args(annotation)[0] is str:
+            return tuple(item.strip() if isinstance(item, str) else item for item in items)
         return tuple(_convert(item, None) for item in items)
     if annotation is str:
         return value

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import h5py
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, UInt8
@@ -18,7 +19,7 @@ from toys.worlds.sprites import Images
 
 DSPRITES = ("colour", "shape", "size", "orientation", "x", "y")
 SHAPES_3D = ("floor", "wall", "colour", "size", "shape", "orientation")
-MOST_KEPT = 100_000
+MOST_KEPT = 200_000
 _TEST_SHARE = 8  # one in so many of a combination's images
 _BLOCK_BYTES = 2**28  # holds the 15,000 rows that a chunk of 3dshapes.h5 spans
 Pictures = UInt8[np.ndarray, "count pixels pixels 3"]
@@ -35,7 +36,12 @@ class FileGrid:
     """Stands in for a `SpriteGrid`. A concept's values are spread over those that the file has."""
 
     def __init__(
-        self, path: str | Path, concepts: tuple[str, ...], values: tuple[int, ...], pixels: int
+        self,
+        path: str | Path,
+        concepts: tuple[str, ...],
+        values: tuple[int, ...],
+        pixels: int,
+        most: int = MOST_KEPT,
     ) -> None:
         self.path, self.values, self.pixels = path, values, pixels
         with reading(path, "images") as file:
@@ -50,7 +56,8 @@ class FileGrid:
             counts = np.bincount(cells, minlength=np.prod(values))
             if counts.min() < 2:
                 raise InputError("it has fewer than two images of some combination")
-        most = min(MOST_KEPT, MAX_ARRAY_BYTES // (3 * pixels**2)) // len(counts)
+        self._side = min(pixels, shape[1])  # a larger image is made only when it is needed
+        most = min(most, MAX_ARRAY_BYTES // (3 * self._side**2)) // len(counts)
         places = (counts.cumsum() - counts)[:, None] + np.arange(min(counts.min(), max(most, 2)))
         self._kept = usable[np.argsort(cells, kind="stable")][places]  # by combination
 
@@ -61,8 +68,9 @@ class FileGrid:
             hint = did_you_mean(concept, factors).rstrip(".")
             raise InputError(f"it has no concept {concept!r} for world.concepts.{hint}")
         distinct, classes = np.unique(table[:, factors.index(concept)], return_inverse=True)
-        # dSprites's last orientation is a whole turn, and so its first again.
-        available = len(distinct) - (factors is DSPRITES and concept == "orientation")
+        # dSprites makes a whole turn, but its square is the same again after a quarter.
+        turns = factors is DSPRITES and concept == "orientation"
+        available = len(distinct) // 4 if turns else len(distinct)
         if count > available:
             raise InputError(f"world.values asks for {count} of {concept}, and it has {available}")
         numbers = np.full(len(distinct), -1)
@@ -72,13 +80,13 @@ class FileGrid:
     @cached_property
     def _pictures(self) -> UInt8[np.ndarray, "cells each pixels pixels 3"]:
         order = np.argsort(self._kept, None)
-        pictures = np.empty((len(order), self.pixels, self.pixels, 3), np.uint8)
+        pictures = np.empty((len(order), self._side, self._side, 3), np.uint8)
         with reading(self.path, "images"):
             pieces = self._contents.rows(self._kept.ravel()[order])
             for place, raw in zip(order, (row for piece in pieces for row in piece), strict=True):
                 # dSprites's pixels are 0 or 1.
                 image = Image.fromarray(255 * (raw > 0).astype(np.uint8) if raw.ndim == 2 else raw)
-                image = image.convert("RGB").resize((self.pixels,) * 2, Image.Resampling.BOX)
+                image = image.convert("RGB").resize((self._side,) * 2, Image.Resampling.BOX)
                 pictures[place] = np.asarray(image)
         return pictures.reshape(*self._kept.shape, *pictures.shape[1:])
 
@@ -92,13 +100,15 @@ class FileGrid:
             if count > len(part):
                 raise InputError(
                     f"{count:,} {'test' if test else 'training'} images of one combination are "
-                    f"needed, and the sample of {self.path} has {len(part):,}. Ask for fewer."
+                    f"needed, and the sample of {self.path} has {len(part):,}. Lower the "
+                    "settings that count images or volumes, or world.values."
                 )
             places[cells == cell] = random.permutation(part)[:count]
         return np.asarray(self._pictures[cells, places])
 
     def images(self, examples: UInt8[Array, "*batch pixels pixels 3"]) -> Images:
-        return jnp.asarray(examples, jnp.float32) / 255
+        shape = *examples.shape[:-3], self.pixels, self.pixels, 3
+        return jnp.asarray(jax.image.resize(jnp.asarray(examples) / 255, shape, "linear"))
 
 
 def _open_dsprites(file: Path) -> _Contents:

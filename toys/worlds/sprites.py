@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, UInt8
+from numpy.typing import ArrayLike
 
 from toys.worlds.outlines import OUTLINES
 
@@ -77,6 +78,10 @@ def render_scene(sprites: Sprite, pixels: int) -> Images:
     # As a matmul, or a CPU works each pixel's coverage out again for every channel.
     weights = jnp.stack(shown[::-1], -3)
     return jnp.einsum("...ohw,...oc->...hwc", weights, sprites.colour, precision="highest")
+
+
+def as_pictures(images: ArrayLike) -> UInt8[np.ndarray, "*batch pixels pixels 3"]:
+    return np.asarray(np.round(255 * np.clip(images, 0, 1)), np.uint8)
 
 
 def from_hue(hue: Float[Array, "*batch"]) -> Float[Array, "*batch 3"]:
