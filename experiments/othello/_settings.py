@@ -1,5 +1,6 @@
 """The games and the network, which both papers share. Equal settings give them one model."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -59,6 +60,11 @@ class Shared(Section):
         weight_decay=0.1,
         clip_norm=1.0,
     )
+
+    def unused(self) -> Mapping[str, str]:
+        # A file of training games needs train.target, and the probes still read that file.
+        idle = (f"train.{name}" for name in TransformerTrain.model_fields)
+        return dict.fromkeys(idle, "beside model.checkpoint") if self.model.checkpoint else {}
 
     @model_validator(mode="after")
     def _the_target_fits_the_games(self) -> Self:

@@ -104,21 +104,31 @@ def test_a_shipped_run_redraws_to_its_own_data(run, tmp_path):
             assert path.read_bytes() == (FIGURES / run / path.name).read_bytes()
 
 
+# Each cell of these grids compiles a network of its own.
+SMALLER_GRIDS = {
+    "data-diversity": {"world.values": 3, "sweep.volumes": (7500, 30_000)},
+    "linear-orthogonal": {"world.values": (3,) * 6, "free.concepts": 3, "free.values": 6},
+    "ideal-words": {"world.values": 5, "text.dependences": 1.0},
+}
+
+
 @pytest.mark.slow
 @every_experiment
 def test_two_steps_of_the_paper_preset_reach_the_figures(name):
     settings = flatten(built_in()[name].settings("paper"))
     two_steps = {key: 2 for key in settings if key.endswith(".steps")}
     # The models keep their size, but a CPU cannot afford an accelerator's batches and test sets.
-    amounts = (".batch_size", ".test_size", "games", "mazes")
+    amounts = (".batch_size", ".test_size", "games", "mazes", "_images", "_scenes", ".map_steps")
     two_steps |= {
         k: min(v, 100 if "test" in k else 16) for k, v in settings.items() if k.endswith(amounts)
     }
+    two_steps |= SMALLER_GRIDS.get(name, {})
     results = toys.run(name, two_steps, preset="paper", seeds=1, progress=False)
     check_figures(results.folder / "figures", [".pdf"])
 
 
 ONLY_MEASURED = ("world.validation_", "world.test_", "analysis.", "edit.")
+ONLY_MEASURED += ("world.grid_images", "encoder.", "box.")
 
 
 def neighbours(declared, value):

@@ -82,6 +82,7 @@ def test_a_training_file_is_split_and_a_test_file_is_kept_out_of_it(games):
         ({"world.side": 8, "world.train_file": "games.txt"}, "needs train.target=sampled"),
         ({"world.side": 8, "world.test_file": "absent.txt"}, "Cannot read games from absent.txt"),
         ({"model.checkpoint": "absent.pth"}, "Cannot load absent.pth"),
+        ({"model.checkpoint": "any.pth", "train.steps": 9}, "no effect beside model.checkpoint"),
         ({"model.heads": 7}, "multiple of 7"),
     ],
 )

@@ -8,8 +8,10 @@ import pytest
 import toys
 from toys.runs.catalog import built_in
 from toys.worlds.combinations import every_combination
+from toys.worlds.sprites import COLOURS, SHAPES, Sprite
 from toys_experiments.vision import ideal_words
 from toys_experiments.vision._free_vectors import free_vector_job
+from toys_experiments.vision._settings import FACTORS, NAMED_VALUES
 from toys_experiments.vision.object_centric import inconsistency
 
 KEY = jax.random.key(0)
@@ -59,6 +61,11 @@ def test_planted_embeddings_pass_the_claims_that_they_should():
     assert holding(results) >= {"diversity", "decodable", "r2", "cosine", "recovery"}
     assert results["n8-k7-0/r2"] == pytest.approx(2 * 7 / 8 / (2 * 7 / 8 + 0.04), abs=0.01)
     assert "'=animal" in (results.folder / "figures/diversity.csv").read_text()
+
+
+def test_the_settings_know_the_sprites_factors():
+    assert Sprite._fields == FACTORS
+    assert len(SHAPES) == len(COLOURS) == NAMED_VALUES
 
 
 def test_a_network_is_trained_on_a_file_of_images():

@@ -53,12 +53,11 @@ class Tracker:
 
     def snapshot(self) -> Snapshot:
         left, elapsed = self._seconds_left(), time.monotonic() - self._began
-        return Snapshot(
-            stage=f"{self._units - len(self._left)}/{self._units} jobs",
-            fraction=elapsed / max(elapsed + left, 1e-9),
-            seconds_left=left,
-            details=tuple(self._describe(*item) for item in self._running.copy().items()),
-        )
+        details = tuple(self._describe(*item) for item in self._running.copy().items())
+        if not self._left:  # nothing says how long a measurement takes
+            return Snapshot(f"seeds left to measure: {self._unmeasured}", details=details)
+        stage = f"{self._units - len(self._left)}/{self._units} jobs"
+        return Snapshot(stage, elapsed / max(elapsed + left, 1e-9), left, details)
 
     def _seconds_left(self) -> float:
         timed, left, program = self._timed.copy(), self._left.copy(), self._plan.program
