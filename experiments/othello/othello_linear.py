@@ -209,12 +209,30 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     if "loss" in history:
         found |= {"training/step": history["step"][1:], "training/loss": history["loss"][1:]}
 
+    found |= first_game(network, probes["mine"], found["mine/layer"], held_out[1])
+
     directions = centred(at_site(probes["mine"], found["mine/layer"]).directions())
     options = schedules(validation["norms"] / validation["positions"], s.analysis.strengths)
     for kind in EDITS:
         edits = score_edits(s, kind, network, directions, options, held_out, edit_key)
         found |= {f"{kind}/{name}": value for name, value in edits.items()}
     return found
+
+
+def first_game(network: Transformer, probes: Probe, layer: int, test: GameSet) -> dict[str, Any]:
+    """The board after each move, as it is and as the probe reads it, for the report to replay."""
+    games, world = next(iter(test)), test.world
+    logits, residuals = read(network, games)
+    decoded = guesses(scores(probes, residuals), games)[layer]
+    moves = np.zeros((2, games.tokens.shape[1], world.side**2), np.float32)
+    moves[..., world.token_squares] = games.legal[0, :, 1:], jax.nn.softmax(logits)[0, :, 1:]
+    return {
+        "game/played": np.where(games.scored[0], world.token_squares[games.tokens[0] - 1], -1),
+        "game/true": games.colours[0],
+        "game/decoded": swapped_for_white(decoded, games.black_to_move)[0],
+        "game/legal": moves[0],
+        "game/predicted": moves[1],
+    }
 
 
 def score_edits(
