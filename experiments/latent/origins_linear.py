@@ -270,6 +270,12 @@ def vectors(model: LookupTables) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(model.embedding[...]), np.asarray(model.unembedding[...])
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    """The world of the first job."""
+    contexts, tokens = next(iter(trained.values())).data.sample(key, count)
+    return {"contexts": contexts, "tokens": tokens}
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     most = max(s.world.concepts)
     main, cosine = f"sgd-{most}", (-1.0, 1.0)
@@ -375,8 +381,8 @@ def table_chart(s: Settings, results: Results, table: str, axis: str, caption: s
     cells, (smoothed,) = tables(s)[table], tables(s)["smoothed"]
     magnified = table in ("sgd", "adam")  # these come close enough to 1 to need it
     caption += " Published bars are 1.96 standard errors, or 0.02 where read from a figure."
-    caption += " The top row magnifies the bottom one, which adds the controls." * magnified
-    chart = Chart(table, caption, rows=1 + magnified, columns=3, aspect=0.38 + 0.24 * magnified)
+    caption += " (a-c) magnify (d-f), which add the controls." * magnified
+    chart = Chart(table, caption, columns=3)
     labels = [cell.label for cell in cells]
     for with_controls in (False, True) if magnified else (True,):
         for quantity, title in COSINES.items():
@@ -425,7 +431,7 @@ def concept_chart(s: Settings, results: Results) -> Chart:
         "Mean cosine between the unembedding steering vectors of each pair of concepts, for seed "
         f"{results.measured_seeds[0]}: each seed has its own world, so a mean would hide crosstalk."
     )
-    chart = Chart("concepts", caption, columns=len(shown), aspect=0.14 + 0.56 / len(shown))
+    chart = Chart("concepts", caption, columns=len(shown))
     for title, prefix in shown.items():
         panel = chart.panel(title, x="Concept", y="Concept")
         image = panel.heatmap(results[f"{prefix}/matrix"][0], (-1, 1))

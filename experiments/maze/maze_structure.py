@@ -18,8 +18,10 @@ from toys.analysis.grids import gaps
 from toys.analysis.logistic import fit_logistic
 from toys.errors import InputError
 from toys.models.transformer import Transformer
-from toys.plotting.charts import Chart, Role
+from toys.plotting.charts import Chart
 from toys.plotting.mazes import draw_decoded, draw_ends, draw_maze, draw_route
+from toys.plotting.panels import Role
+from toys.plotting.replays import Frame, Replay, maze_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -299,6 +301,11 @@ def halfway(steps: np.ndarray, values: list[float], start: float) -> float:
     return float(np.interp(middle, values[pair], steps[pair]))
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    posed = draw(world_of(s.world), key, "test", count)
+    return {"prompts": posed.prompts, **posed.maze._asdict()}
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     for scheme in s.model.positions:
         yield from claims_about(scheme)
@@ -382,14 +389,35 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
     yield training_chart(s, results)
 
 
+def replays(s: Settings, results: Results) -> Iterator[Replay]:
+    lattice = Lattice(s.world.side)
+    layouts, paths = results["example/layout"][0], results["example/path"][0]
+    caption = (
+        f"The first {SHOWN} test mazes of seed {results.measured_seeds[0]}, not chosen ones. The "
+        "probe reads the walls once, at <PATH_START>: red walls are not there, and dotted ones "
+        "were missed. The ring is the target."
+    )
+    for scheme in s.model.positions:
+        read, routes = (results[f"{scheme}/{name}"][0] for name in ("walls/decoded", "routes"))
+        frames = []
+        for index, (layout, decoded) in enumerate(zip(layouts, read > 0.5, strict=True)):
+            path, taken = (cells[cells != NOWHERE] for cells in (paths[index], routes[index]))
+            picture = partial(maze_picture, lattice.side, lattice.ends, layout, target=path[-1])
+            for step in range(1, max(len(path), len(taken)) + 1):
+                text = f"Maze {index}, step {step}. Walls misread: {np.sum(decoded != layout)}."
+                pictures = picture(layout, path[:step]), picture(decoded, taken[:step])
+                frames.append(Frame(text, pictures))
+        labels = "True maze and shortest path", "Decoded maze and the network's path"
+        yield Replay(f"Rollouts with {scheme} positions", caption, labels, frames)
+
+
 def rollout_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Greedy rollouts on the first {SHOWN} test mazes of seed {results.measured_seeds[0]}, not "
         "chosen ones. No layout was seen in training, even turned or mirrored."
     )
     lattice, schemes = Lattice(s.world.side), s.model.positions
-    aspect = 0.08 + 0.28 * len(schemes)
-    chart = Chart("rollouts", caption, rows=len(schemes), columns=SHOWN, aspect=aspect)
+    chart = Chart("rollouts", caption, columns=SHOWN)
     for scheme in schemes:
         for index, path in enumerate(results["example/path"][0]):
             panel = chart.panel(f"{scheme.title()}, maze {index}", x="", y="")
@@ -431,11 +459,11 @@ def solving_chart(s: Settings, results: Results) -> Chart:
 
 def wall_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Left: inner walls read correctly by logistic probes at <PATH_START>. The token-count "
-        "probe knows only how often the list names each cell. Right: L1 distance between two "
+        "(a) Inner walls read correctly by logistic probes at <PATH_START>. The token-count "
+        "probe knows only how often the list names each cell. (b) L1 distance between two "
         "cells' embeddings, over its mean for all pairs."
     )
-    chart = Chart("structure", caption, columns=2, aspect=0.5)
+    chart = Chart("structure", caption, columns=2)
     walls = chart.panel("Wall probes", x="Block", y="Accuracy per wall", bounds=SHARE)
     cells = chart.panel("Cell embeddings", x="Manhattan distance", y="Relative distance")
     views = (walls, "walls/by-layer", 0), (cells, "embeddings/by-distance", 1)
@@ -461,7 +489,7 @@ def decoded_chart(s: Settings, results: Results) -> Chart:
     lattice, layout = Lattice(s.world.side), results["example/layout"][0, 0]
     readers: dict[str, str] = {title(scheme): scheme for scheme in s.model.positions}
     readers["Untrained"] = f"{s.model.positions[0]}/untrained"
-    chart = Chart("decoded", caption, columns=1 + len(readers), aspect=0.1 + 1 / (1 + len(readers)))
+    chart = Chart("decoded", caption, columns=1 + len(readers))
     draw_maze(panel := chart.panel("The maze", x="", y=""), lattice, layout)
     draw_ends(panel, lattice, results["example/path"][0, 0])
     for name, reader in readers.items():
@@ -477,7 +505,7 @@ def attention_chart(s: Settings, results: Results) -> Chart:
         "seed gives the head that most preferred open neighbours to walled ones on validation "
         "mazes. A turning is an open neighbour off the path. The target is left out."
     )
-    chart = Chart("adjacency", caption, columns=2, aspect=0.5)
+    chart = Chart("adjacency", caption, columns=2)
     far = chart.panel("By distance", x="Steps through the maze", y="Attention", bounds=SHARE)
     near = chart.panel("By relation", x="", y="Attention", bounds=SHARE)
     series: dict[str, str] = {title(scheme): scheme for scheme in s.model.positions}

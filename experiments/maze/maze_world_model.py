@@ -16,8 +16,9 @@ from pydantic import Field, model_validator
 
 from toys.analysis.batching import batches, take
 from toys.analysis.dictionaries import dictionary_job, quality
-from toys.plotting.charts import Chart, Panel, Role
+from toys.plotting.charts import Chart
 from toys.plotting.mazes import draw_ends, draw_maze, draw_route, mark_edge
+from toys.plotting.panels import Panel, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -228,6 +229,11 @@ def examine(
     return found | board.compare(strength) | board.crowd(strength)
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    posed = draw(world_of(s.world), key, "test", count)
+    return {"prompts": posed.prompts, **posed.maze._asdict()}
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     for scheme in s.model.positions:
         yield from claims_about(scheme, percolated=s.world.percolation > 0)
@@ -379,9 +385,9 @@ def compare(
 def token_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Which token of A <--> B ; C <--> carries edge AB after block {s.dictionary.block}, with "
-        "a dot for each seed. Left: one kind of token is patched from a maze in which an edge has "
-        "moved, and the rollout solves that maze. Middle: a least-squares probe names the edge. "
-        "Right: mean F1 of each edge's decision tree on the dictionary's latents."
+        "a dot for each seed. (a) One kind of token is patched from a maze in which an edge has "
+        "moved, and the rollout solves that maze. (b) A least-squares probe names the edge. "
+        "(c) Mean F1 of each edge's decision tree on the dictionary's latents."
     )
     chart = Chart("tokens", caption, columns=3)
     views = {"patched": "Patching", "probe": "Linear probe", "f1": "Decision trees"}
@@ -400,7 +406,7 @@ def edge_chart(s: Settings, results: Results) -> Chart:
         f"{results.measured_seeds[0]}. Edges within rows come first."
     )
     schemes = s.model.positions
-    chart = Chart("edges", caption, rows=len(schemes), aspect=0.06 + 0.2 * len(schemes))
+    chart = Chart("edges", caption, height=0.7)
     for scheme in schemes:
         panel = chart.panel(title(scheme), x="Edge", y="Token")
         image = panel.heatmap(results[f"{scheme}/trees/f1-by-edge"][0], SHARE)
@@ -413,12 +419,12 @@ def head_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Attention of block {s.dictionary.block}'s heads for seed {results.measured_seeds[0]}, by "
         "how many tokens back they look, from each token after the edge in A <--> B ; C <-->. Its "
-        "cells are 0 and 2 back from B, 1 and 3 back from the semicolon, and so on. Right: "
+        "cells are 0 and 2 back from B, 1 and 3 back from the semicolon, and so on. Parity: "
         "attention to them from the token that carries the edge, by whether a cell's row and "
         "column add up to an even number."
     )
     schemes = s.model.positions
-    chart = Chart("heads", caption, rows=len(schemes), columns=5, aspect=0.04 + 0.22 * len(schemes))
+    chart = Chart("heads", caption, columns=5)
     for scheme in schemes:
         by_offset, by_parity = (results[f"{scheme}/heads/by-{n}"][0] for n in ("offset", "parity"))
         for label, attention in zip(TOKEN_LABELS, by_offset, strict=True):
@@ -441,8 +447,7 @@ def ov_chart(s: Settings, results: Results) -> Chart:
     )
     heads = [(p, head) for p in s.model.positions for head in range(s.model.heads_with(p))]
     columns = min(len(heads), 4)
-    rows = -(-len(heads) // columns)
-    chart = Chart("ov", caption, rows=rows, columns=columns, aspect=min(rows / columns, 4) * 0.95)
+    chart = Chart("ov", caption, columns=columns)
     for scheme, head in heads:
         norms = results[f"{scheme}/heads/ov"][0, head].reshape(s.world.side, -1)
         panel = chart.panel(f"{scheme.title()}, head {head}", x="", y="")
@@ -453,13 +458,13 @@ def ov_chart(s: Settings, results: Results) -> Chart:
 
 def dictionary_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Top: the dictionary's explained variance, dead latents, and rollouts unchanged with its "
+        "(a, b) The dictionary's explained variance, dead latents, and rollouts unchanged with its "
         "reconstruction spliced in; and F1 for naming an edge by a tree or by one latent, of this "
-        "dictionary and an untrained one. Bottom: the cosine between an edge's latents and the "
-        "heads' output for that or another edge; and how much of the latents is left when heads "
+        "dictionary and an untrained one. (c) The cosine between an edge's latents and the "
+        "heads' output for that or another edge. (d) How much of the latents is left when heads "
         "write what they wrote for another maze."
     )
-    chart = Chart("dictionary", caption, rows=2, columns=2, aspect=0.75)
+    chart = Chart("dictionary", caption, columns=2)
     views = {
         ("Dictionary", "Share", "dictionary"): {
             "Explained": "explained_variance",
@@ -497,7 +502,7 @@ def edit_chart(s: Settings, results: Results) -> Chart:
         "useless edge is one whose change would not alter the solution. Random latents change by "
         "the same amounts. Every list has as many edges as in training."
     )
-    chart = Chart("edits", caption, columns=len(s.model.positions), aspect=0.48)
+    chart = Chart("edits", caption, columns=len(s.model.positions))
     edits = {"On": "add", "Off": "remove", "Move": "move"}
     for scheme in s.model.positions:
         panel = chart.panel(title(scheme), x="Edit", y="Solves the edited maze", bounds=SHARE)
@@ -513,8 +518,8 @@ def edit_chart(s: Settings, results: Results) -> Chart:
 
 def strict_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Left: how often a rollout crosses a wall whose latents are switched on, if that is a "
-        "shortcut or a useless edge beside the path. Right: on and off on the same cases, which "
+        "(a) How often a rollout crosses a wall whose latents are switched on, if that is a "
+        "shortcut or a useless edge beside the path. (b) On and off on the same cases, which "
         "the network solves both with and without the shortcut in its list; and off as the paper "
         "tests it, from a list that is one edge longer than in training."
     )
@@ -540,9 +545,7 @@ def example_chart(s: Settings, results: Results) -> Chart:
         "prompt is the same in each row: only latents are switched. Black walls are the prompt's."
     )
     lattice, schemes = Lattice(s.world.side), s.model.positions
-    chart = Chart(
-        "example", caption, rows=len(schemes), columns=3, aspect=0.1 + 0.34 * len(schemes)
-    )
+    chart = Chart("example", caption, columns=3)
     for scheme in schemes:
         layout, edges, paths, routes = (
             results[f"{scheme}/example/{name}"][0]

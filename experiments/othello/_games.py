@@ -59,6 +59,11 @@ class Source:
         games: Truth = _draw(self.world, context.key, count, context.data)
         return games
 
+    def sample(self, key: PRNGKeyArray, count: int) -> dict[str, jax.Array]:
+        """Test games, with what is true after each move."""
+        games = _replay(self.world, self.games(key, "test", count).tokens.astype(np.int32))
+        return {**games._asdict(), "scored": games.scored, "colours": games.colours}
+
     def games(self, key: PRNGKeyArray, part: Part, count: int | None = None) -> "GameSet":
         """Distinct games of a part. A file gives a random choice of its own, or all that it has."""
         s = self.settings

@@ -20,6 +20,7 @@ from toys.analysis.softmax_probes import Probe, at_site, centred, per_site, prob
 from toys.models.transformer import Transformer
 from toys.plotting.boards import othello_board
 from toys.plotting.charts import Chart
+from toys.plotting.replays import Frame, Replay, board_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -289,6 +290,10 @@ def example(world: Othello, changes: Changes, probabilities: Array, first: Any) 
     return shown
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    return Source(s.world).sample(key, count)
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     share = (0.0, 1.0)
     # A board read without knowing of flips is about four fifths right, so the probe must beat it.
@@ -373,14 +378,39 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
         yield training_chart(s, results)
 
 
+def replays(s: Settings, results: Results) -> Iterator[Replay]:
+    if "game/played" not in results:
+        return
+    names = ("played", "true", "decoded", "legal", "predicted")
+    frames: list[Frame] = []
+    for played, true, decoded, legal, predicted in zip(
+        *(results[f"game/{name}"][0] for name in names), strict=True
+    ):
+        if played >= 0:
+            row, column = divmod(played, s.world.side)
+            misread = decoded != true
+            text = f"Move {len(frames) + 1}: {'abcdefgh'[column]}{row + 1}."
+            boards = (
+                board_picture(true, legal / legal.sum(), played),
+                board_picture(decoded, predicted, played, misread),
+            )
+            frames.append(Frame(f"{text} Squares misread: {misread.sum()}.", boards))
+    caption = (
+        f"The first test game of seed {results.measured_seeds[0]}, not a chosen one. Diamonds are "
+        "the legal next moves on the true board, and the network's probabilities on the other. "
+        "The last move has a dot, and a misread square a red frame."
+    )
+    yield Replay("A game", caption, ("True board", "Read by the linear probe"), frames)
+
+
 def accuracy_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"Squares read correctly on held-out {s.world.side}x{s.world.side} games. Left: from the "
-        "residual stream after each block. Right: after each move, at each probe's best layer on "
+        f"Squares read correctly on held-out {s.world.side}x{s.world.side} games. (a) From the "
+        "residual stream after each block. (b) After each move, at each probe's best layer on "
         "validation games. With no flips, each disc keeps the colour it was placed with. The prior "
         "is each square's commonest state after that move."
     )
-    chart = Chart("accuracy", caption, columns=2, aspect=0.52)
+    chart = Chart("accuracy", caption, columns=2)
     for axis, title in (("by-layer", "Block"), ("by-move", "Moves played")):
         panel = chart.panel(f"By {axis[3:]}", x=title, y="Accuracy per square", bounds=(0, 1))
         x = np.arange(results[f"mine/{axis}"].shape[1]) + (axis == "by-move")
@@ -399,11 +429,11 @@ def accuracy_chart(s: Settings, results: Results) -> Chart:
 
 def strict_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Harder views of the mine/yours board. Left: accuracy on all squares, on occupied ones, "
-        "and on whole boards, at each probe's best layer on validation games. Middle: the linear "
-        "probe by block and move. Right: F1 of a linear probe for the discs that were just flipped."
+        "Harder views of the mine/yours board. (a) Accuracy on all squares, on occupied ones, "
+        "and on whole boards, at each probe's best layer on validation games. (b) The linear "
+        "probe by block and move. (c) F1 of a linear probe for the discs that were just flipped."
     )
-    chart = Chart("strict", caption, columns=3, aspect=0.46)
+    chart = Chart("strict", caption, columns=3)
     panel = chart.panel("Three scores", x="Scored on", y="Accuracy", bounds=(0, 1))
     views = {"All": "", "Discs": "/occupied", "Boards": "/boards"}
     series = {"mine": "Linear probe", "least-squares": "Least squares"} | BASELINES
@@ -449,7 +479,7 @@ def board_chart(results: Results) -> Chart:
         f"The first test case of each edit for seed {results.measured_seeds[0]}, not a chosen one. "
         "The network reads the same moves before and after: only its activations are edited."
     )
-    chart = Chart("boards", caption, columns=4, aspect=0.33)
+    chart = Chart("boards", caption, columns=4)
     cases = {kind: results[f"{kind}/example"][0] for kind in EDITS}
     most = max(case[:, 2].max() for case in cases.values())
     for kind, case in cases.items():
@@ -469,7 +499,7 @@ def training_chart(s: Settings, results: Results) -> Chart:
         "Next-move loss on the training batches. The floor is the mean log of the number of legal "
         "moves in the test games, which no model can beat on uniformly random games."
     )
-    chart = Chart("training", caption, aspect=0.4)
+    chart = Chart("training", caption)
     panel = chart.panel(x="Step", y="Cross-entropy (nats)")
     panel.curve(results["training/step"][0], results["training/loss"], "Training loss")
     panel.level(results["floor"], "Floor")

@@ -27,7 +27,8 @@ from toys.analysis.softmax_probes import (
     probe_job,
 )
 from toys.plotting.boards import label_squares, mesh
-from toys.plotting.charts import Chart, Role
+from toys.plotting.charts import Chart
+from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -319,6 +320,10 @@ def score_edits(
     return found | {"cases": floor.size}
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    return Source(s.world).sample(key, count)
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     share = (0.0, 1.0)
     # Without a board in the network, there is nothing for these probes to factor.
@@ -414,12 +419,12 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
 
 def size_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"Probes after block {s.factors.layer}, against their size. Left: squares read correctly. "
+        f"Probes after block {s.factors.layer}, against their size. (a) Squares read correctly. "
         "The SVD truncates the trained linear probe without refitting, as in the paper; the "
-        "low-rank probe has the same form and is trained. Right: mean cosine between a bilinear "
+        "low-rank probe has the same form and is trained. (b) Mean cosine between a bilinear "
         "probe's directions and the linear probe's."
     )
-    chart = Chart("sizes", caption, columns=2, aspect=0.48)
+    chart = Chart("sizes", caption, columns=2)
     panel = chart.panel("Accuracy", x="Parameters", y="Accuracy per square", bounds=(0, 1))
     width, side, f = s.model.width, s.world.side, s.factors
     sizes = [bilinear_size(s, role) for role in roles(s)]
@@ -446,7 +451,7 @@ def recovery_chart(s: Settings, results: Results) -> Chart:
         f"{s.factors.filler} and an independently trained linear probe's, for each square and "
         "state. The central squares are never empty."
     )
-    chart = Chart("recovery", caption, columns=3, aspect=0.33)
+    chart = Chart("recovery", caption, columns=3)
     cosines, side = results["cosines"].mean(0), s.world.side
     limits = -1 if cosines.min() < 0 else 0, 1
     for state, values in zip(STATES, cosines, strict=True):
@@ -460,12 +465,12 @@ def recovery_chart(s: Settings, results: Results) -> Chart:
 def geometry_chart(results: Results) -> Chart:
     caption = (
         "Square embeddings of the bilinear probe, trained on the network and on two controls: a "
-        "random code of real boards, and of boards with independent squares. Top: mean cosine by "
+        "random code of real boards, and of boards with independent squares. (a-c) Mean cosine by "
         "the gap between two squares, with the R² of those means and the share of nearest "
-        "embeddings that touch on the board. Bottom: a planar Isomap of their directions without "
+        "embeddings that touch on the board. (d-f) A planar Isomap of their directions without "
         f"the centre, for seed {results.measured_seeds[0]}."
     )
-    chart = Chart("geometry", caption, rows=2, columns=3, aspect=0.72)
+    chart = Chart("geometry", caption, columns=3)
     gaps = {name: results[f"{name}/gaps"].mean(0) for name in GEOMETRIES}
     most = np.nanmax(np.abs(list(gaps.values())))
     for name, label in GEOMETRIES.items():
@@ -482,11 +487,11 @@ def geometry_chart(results: Results) -> Chart:
 
 def factor_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"Factors for seed {results.measured_seeds[0]}. Left: the filler that the bilinear probe "
-        "finds bound to a square, on its two principal axes, by the square's true state. Middle "
-        "and right: cosines between the trilinear probe's embeddings of rows, and of columns."
+        f"Factors for seed {results.measured_seeds[0]}. (a) The filler that the bilinear probe "
+        "finds bound to a square, on its two principal axes, by the square's true state. (b, c) "
+        "Cosines between the trilinear probe's embeddings of rows, and of columns."
     )
-    chart = Chart("factors", caption, columns=3, aspect=0.4)
+    chart = Chart("factors", caption, columns=3)
     panel = chart.panel("Bound fillers", x="First axis", y="Second axis")
     *points, states = results["bindings"][0].T
     for state, label in enumerate(STATES):
@@ -502,12 +507,12 @@ def factor_chart(s: Settings, results: Results) -> Chart:
 def edit_chart(s: Settings, results: Results) -> Chart:
     caption = (
         "False positives plus false negatives after flipping or erasing discs through each block's "
-        "own probe; 1F is one flip. Left: the paper's way, which counts moves with probability "
-        "above 0.01, edits every block and keeps the best strength for each test case. Middle: one "
-        "first block and strength, chosen on validation cases. Right: the same, counting the N "
+        "own probe; 1F is one flip. (a) The paper's way, which counts moves with probability "
+        "above 0.01, edits every block and keeps the best strength for each test case. (b) One "
+        "first block and strength, chosen on validation cases. (c) The same, counting the N "
         "likeliest moves where N are legal."
     )
-    chart = Chart("edits", caption, columns=3, aspect=0.48)
+    chart = Chart("edits", caption, columns=3)
     trials = {"flip": "1F"} | {f"edit-{n}": str(n) for n in sorted(s.edit.discs)}
     controls = {"no-edit": "No edit", "floor": "Errors on the real board"}
     for title, error, suffix in (

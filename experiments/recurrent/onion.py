@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from pydantic import Field, model_validator
 
-from toys.analysis.batching import mean_in_batches
+from toys.analysis.batching import mean_in_batches, take
 from toys.analysis.das import Alignment
 from toys.analysis.magnitudes import OnionCode, OnionProbe, Start
 from toys.analysis.probes import ParallelProbe
@@ -403,6 +403,12 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     return found
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    test = trained[subjects(s)[0].name].data.test
+    batch = take(test, np.asarray(jax.random.choice(key, len(test.lengths), (count,))))
+    return {**batch._asdict(), "targets": batch.targets(s.task.order)}
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     main, wide, share = subjects(s)[0].name, widest(s), (0.0, 1.0)
     onion, linear = f"{main}/onion-matched/matched", f"{main}/best-linear/matched"
@@ -489,12 +495,12 @@ def featured(s: Settings) -> list[Subject]:
 def edit_chart(s: Settings, results: Results) -> Chart:
     main, length = subjects(s)[0].name, s.task.max_length
     caption = (
-        f"Sequences repaired at width {s.model.width}. Left: each edit on the paper's test for it, "
+        f"Sequences repaired at width {s.model.width}. (a) Each edit on the paper's test for it, "
         f"which changes about half of {length} tokens for unigram DAS, one of {length} for bigram "
-        "DAS, and one in a sequence of any length for the onion edit. Right: every edit on the "
+        "DAS, and one in a sequence of any length for the onion edit. (b) Every edit on the "
         f"same changes of one token in {length}. The planted code is linear by construction."
     )
-    chart = Chart("edits", caption, columns=2, aspect=0.48)
+    chart = Chart("edits", caption, columns=2)
     matched = ("unigram-matched", "bigram", "onion-matched", "onion-flat")
     for title, edits, suffix in (
         ("The paper's tests", PAPERS_EDITS, ""),
@@ -581,8 +587,8 @@ def gate_chart(s: Settings, results: Results) -> Chart:
 
 def scale_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Left: the learned onion edit's scale in each channel, times the spread of that channel's "
-        f"table, for seed {results.measured_seeds[0]}. Middle: its norm over channels. Right: how "
+        "(a) The learned onion edit's scale in each channel, times the spread of that channel's "
+        f"table, for seed {results.measured_seeds[0]}. (b) Its norm over channels. (c) How "
         "far changing one token really moves the memory, relative to the first position."
     )
     chart = Chart("scales", caption, columns=3)

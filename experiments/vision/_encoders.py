@@ -66,6 +66,13 @@ def pictures(grid: Grid, examples: Any) -> UInt8[np.ndarray, "count pixels pixel
     return as_pictures(_images(grid, examples))
 
 
+def sample(grid: Grid, key: PRNGKeyArray, count: int) -> dict[str, Any]:
+    """Test images of every combination in turn, shuffled."""
+    seed = host_seed(key)
+    labels = in_turn(np.random.default_rng(seed).permutation(every_combination(grid.values)), count)
+    return {"images": _images(grid, grid.examples(seed, labels, test=True)), "labels": labels}
+
+
 def new_encoder(s: Network, key: PRNGKeyArray) -> Encoder:
     return ResNet(s.width, key=key) if s.kind == "resnet" else ConvEncoder(s.width, key=key)
 

@@ -17,8 +17,9 @@ from toys.analysis.logistic import fit_heads
 from toys.errors import InputError
 from toys.models.pretrained import Pretrained
 from toys.models.vision import Classifier
-from toys.plotting.charts import Chart, Panel
+from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
+from toys.plotting.panels import Panel
 from toys.runs.claims import Claim, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -323,6 +324,10 @@ def probe_frozen(s: Settings, random: np.random.Generator) -> dict[str, Any]:
     return found
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    return encoders.sample(grid_of(s), key, count)
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     least, most = s.by_pairs[0], s.by_pairs[-1]
     reader, control = ("a probe", "shuffled") if s.frozen else ("the network", "untrained")
@@ -427,7 +432,7 @@ def image_chart(s: Settings, results: Results) -> Chart:
         * s.frozen
     )
     n, ks = s.world.values, sorted({1, 2, s.world.values - 1})
-    chart = Chart("images", caption, columns=len(ks), aspect=0.12 + 1 / len(ks))
+    chart = Chart("images", caption, columns=len(ks))
     sheet = results["pictures"][0].reshape(n, n, s.world.pixels, s.world.pixels, 3)
     for k in ks:
         panel = chart.panel(f"k = {k}", x=s.world.concepts[1], y=s.world.concepts[0])
@@ -464,7 +469,7 @@ def accuracy_chart(s: Settings, results: Results) -> Chart:
         f"Each concept's accuracy on unseen pairs, for {'a probe' if s.frozen else 'a network'} "
         f"given {images:,} images. Accuracy on new images of seen pairs is over both concepts."
     )
-    chart = Chart("diversity", caption, columns=1 if s.frozen else 2, aspect=0.46)
+    chart = Chart("diversity", caption, columns=1 if s.frozen else 2)
     accuracy_panel(s, results, chart, f"n = {s.world.values}", "k", s.by_pairs)
     if not s.frozen:
         accuracy_panel(s, results, chart, "k = n - 1", "n", s.by_values)
@@ -478,7 +483,7 @@ def volume_chart(s: Settings, results: Results) -> Chart:
         "More images of the same pairs, with the same number of steps. At k = 1 each label gives "
         "the other away, so no number of images could tell the concepts apart."
     )
-    chart = Chart("volume", caption, columns=len(s.by_volume), aspect=0.46)
+    chart = Chart("volume", caption, columns=len(s.by_volume))
     for cells in s.by_volume:
         heading = f"n = {cells[0].n}, k = {cells[0].k}"
         axes = accuracy_panel(s, results, chart, heading, "images", cells).axes
@@ -511,8 +516,8 @@ def oracle_chart(s: Settings, results: Results) -> Chart:
 
 def structure_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "The features of all pairs, by the share of pairs trained on. Left: fresh linear probes. "
-        "Middle: R² of a sum of two concept vectors, over single images. Right: mean absolute "
+        "The features of all pairs, by the share of pairs trained on. (a) Fresh linear probes. "
+        "(b) R² of a sum of two concept vectors, over single images. (c) Mean absolute "
         "cosine between the two concepts' vectors."
     )
     chart = Chart("structure", caption, columns=3)
@@ -537,11 +542,11 @@ def structure_chart(s: Settings, results: Results) -> Chart:
 
 def recovery_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Unseen pairs named by an additive model that is solved from seen ones. Left: planted "
-        "sums, with a random vector added to each pair, relative to a concept's. Right: measured "
+        "Unseen pairs named by an additive model that is solved from seen ones. (a) Planted "
+        "sums, with a random vector added to each pair, relative to a concept's. (b) Measured "
         "features, from two pairs per value."
     )
-    chart = Chart("recovery", caption, columns=2, aspect=0.46)
+    chart = Chart("recovery", caption, columns=2)
     left = chart.panel("Planted", x="Interaction", y="Accuracy on unseen pairs", bounds=SHARE)
     if s.frozen:
         right = chart.panel("Frozen encoder", x="", y="Accuracy", bounds=SHARE)

@@ -23,8 +23,9 @@ from toys.errors import InputError
 from toys.models.architecture import Architecture
 from toys.models.pretrained import Pretrained
 from toys.models.vision import ImageText
-from toys.plotting.charts import Chart, Role
+from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
+from toys.plotting.panels import Role
 from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
@@ -279,10 +280,7 @@ def unit(x: np.ndarray) -> np.ndarray:
 
 def decompose(n: int, texts: np.ndarray, seen: Bool[np.ndarray, " pairs"]) -> dict[str, Any]:
     """Distances from each pair's embedding to its ideal words' sum and its real words' mean."""
-    labels, (pairs, shapes, colours) = (
-        every_combination((n, n)),
-        by_kind(n, texts),
-    )
+    labels, (pairs, shapes, colours) = every_combination((n, n)), by_kind(n, texts)
     sums = {
         "ideal": fit_additive(pairs, labels).predict(labels),
         "fitted": fit_additive(pairs[seen], labels[seen]).predict(labels),
@@ -342,6 +340,10 @@ def prism(n: int, pairs: np.ndarray) -> Float[np.ndarray, "3 2 3"]:
     basis, sizes, _ = np.linalg.svd(corners - corners.mean(0), full_matrices=False)
     points = (basis * np.sign(basis[0] + 1e-12) * sizes / np.linalg.norm(sizes))[:, :3]
     return np.asarray(points.reshape(*PRISM, 3))
+
+
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    return encoders.sample(grid_of(s.world.values, s.world.pixels), key, count)
 
 
 def claims(s: Settings) -> Iterator[Claim]:
@@ -429,7 +431,7 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
 def image_chart(s: Settings, results: Results) -> Chart:
     use = "no ideal word is fitted to their captions" if s.encoder.name else "never trained on"
     caption = f"An image of each pair, from seed {results.measured_seeds[0]}. Framed: {use}."
-    chart, n, pixels = Chart("images", caption, aspect=0.55), s.world.values, s.world.pixels
+    chart, n, pixels = Chart("images", caption), s.world.values, s.world.pixels
     sheet, seen = results["pictures"][0].reshape(n, n, pixels, pixels, 3), results["seen"][0]
     draw_images(chart.panel("Pairs", x="colour", y="shape"), sheet, ~seen.reshape(n, n), "Held out")
     chart.legend()
@@ -445,7 +447,7 @@ def prism_chart(s: Settings, results: Results) -> Chart:
     views = {reader.title(): reader for reader in READERS}
     if not s.encoder.name:
         views["Dependent"] = f"dependence-{s.dependences[-1]:g}"
-    chart = Chart("prisms", caption, columns=len(views), aspect=0.14 + 1 / len(views))
+    chart = Chart("prisms", caption, columns=len(views))
     oblique = np.array([[0.9, -0.25], [0.1, 0.9], [0.42, 0.36]])
     for heading, reader in views.items():
         panel = chart.panel(f"{heading}, {results[f'{reader}/r2'][0]:.2f}", x="", y="")
@@ -466,11 +468,11 @@ def prism_chart(s: Settings, results: Results) -> Chart:
 
 def distance_chart(results: Results) -> Chart:
     caption = (
-        "Left: mean distance from a caption's unit vector to the sum of its ideal words (IW), to "
+        "(a) Mean distance from a caption's unit vector to the sum of its ideal words (IW), to "
         "the mean of its real words (RW), and to other captions (Avg). Held-out IW is fitted to "
-        "other pairs. Right: R² of the ideal words, in sample and on held-out pairs."
+        "other pairs. (b) R² of the ideal words, in sample and on held-out pairs."
     )
-    chart = Chart("distances", caption, columns=2, aspect=0.46)
+    chart = Chart("distances", caption, columns=2)
     views = {
         ("Distance", (0, 2)): {
             "IW": "iw",
@@ -517,11 +519,11 @@ def naming_chart(results: Results) -> Chart:
 def dependence_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Each word is replaced at random in {s.text.noise:.0%} of captions, and the replacements "
-        "coincide more and more. Left: the exact mutual information of the words given the image. "
-        "Right: additive R² of the captions' embeddings, of their logits with test images, and of "
+        "coincide more and more. (a) The exact mutual information of the words given the image. "
+        "(b) Additive R² of the captions' embeddings, of their logits with test images, and of "
         "the true log-probabilities, which a perfect model's logits would equal."
     )
-    chart = Chart("dependence", caption, columns=2, aspect=0.46)
+    chart = Chart("dependence", caption, columns=2)
 
     def by_dependence(name: str) -> np.ndarray:
         return results.columns(f"dependence-{d:g}/{name}" for d in s.dependences)

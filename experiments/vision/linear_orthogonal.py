@@ -18,8 +18,9 @@ from toys.analysis.batching import take
 from toys.analysis.logistic import fit_heads
 from toys.analysis.margins import box_edges, max_margin, stability, valid_subsets
 from toys.models.pretrained import Pretrained
-from toys.plotting.charts import Chart, Role
+from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
+from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -278,6 +279,10 @@ def fewest_dimensions(s: FreeVectors, trained: Mapping[str, Trained]) -> dict[st
     return found | {"softmax/least-excess": np.fmin.reduce(least, None)}
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    return encoders.sample(grid_of(s), key, count)
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     if not s.frozen:
         yield from claims_without_images(max(s.free.values))
@@ -377,11 +382,11 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
 
 def box_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Left and middle: max-margin boundaries for one of two concepts, each fitted to three "
-        f"corners. Right: with {s.box.concepts} concepts and {s.box.subsets} valid training sets, "
+        "(a, b) Max-margin boundaries for one of two concepts, each fitted to three "
+        f"corners. (c) With {s.box.concepts} concepts and {s.box.subsets} valid training sets, "
         "the probes' relative spread, and the share that classifies every corner."
     )
-    chart = Chart("boxes", caption, columns=3, aspect=0.44)
+    chart = Chart("boxes", caption, columns=3)
     for kind, heading in (("square", "Right-angled"), ("sheared", "Sheared")):
         panel, points = chart.panel(heading, x="", y=""), results[f"flat/{kind}"][0]
         y = np.array([-0.4, 1.4])
@@ -407,10 +412,7 @@ def dimension_chart(s: Settings, results: Results) -> Chart:
         "every concept with 99% accuracy. Under the sigmoid loss, the true value must be the only "
         f"one that is on. A point is missing if {s.free.dimensions} were too few in any seed."
     )
-    chart, ks = (
-        Chart("dimensions", caption, columns=2, aspect=0.46),
-        np.array(sorted(s.free.concepts)),
-    )
+    chart, ks = Chart("dimensions", caption, columns=2), np.array(sorted(s.free.concepts))
     for loss in LOSSES:
         panel = chart.panel(f"{loss.title()} loss", x="Concepts, k", y="Dimensions")
         for index, n in enumerate(sorted(s.free.values)):
@@ -427,7 +429,7 @@ def image_chart(s: Settings, results: Results) -> Chart:
         f"Combinations of {', '.join(s.world.concepts)} from seed {results.measured_seeds[0]}."
         + " A frozen encoder is given larger images." * s.frozen
     )
-    chart = Chart("images", caption, columns=2, aspect=0.25)
+    chart = Chart("images", caption, columns=2)
     for name in ("seen", "held-out"):
         draw_images(chart.panel(name.capitalize(), x="", y=""), results[f"pictures/{name}"][0])
     return chart
@@ -443,11 +445,11 @@ def series(s: Settings) -> Iterator[tuple[str, Role, float]]:
 
 def geometry_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Left: R² of a sum of concept vectors, as the embeddings are and whitened in the probes' "
-        "span, with the most that the latter could be. Middle: mean absolute cosine within and "
-        "across concepts. Right: each seed's accuracy on held-out combinations."
+        "(a) R² of a sum of concept vectors, as the embeddings are and whitened in the probes' "
+        "span, with the most that the latter could be. (b) Mean absolute cosine within and "
+        "across concepts. (c) Each seed's accuracy on held-out combinations."
     )
-    chart = Chart("geometry", caption, columns=3, aspect=0.44)
+    chart = Chart("geometry", caption, columns=3)
     views = {
         ("Linearity", "R²"): {"Raw": "raw-r2", "White": "r2", "Ceiling": "ceiling"},
         ("Orthogonality", "|cos|"): {"Within": "within", "Across": "across"},
@@ -492,7 +494,7 @@ def cosine_chart(s: Settings, results: Results) -> Chart:
         "Mean absolute cosine between two concepts' vectors, leaving out a vector with itself."
     )
     readers = [reader for reader, *_ in series(s)][:2]
-    chart, places = Chart("cosines", caption, columns=2, aspect=0.48), range(len(s.world.concepts))
+    chart, places = Chart("cosines", caption, columns=2), range(len(s.world.concepts))
     for reader in readers:
         panel = chart.panel(reader.title(), x="", y="")
         image = panel.heatmap(results[f"{reader}/cosines"].mean(0), SHARE, "equal")

@@ -20,8 +20,9 @@ from pydantic import model_validator
 from toys.analysis.batching import map_in_batches
 from toys.analysis.slots import contrast, identifiability, match
 from toys.models.slots import AdditiveAutoencoder, Autoencoder, SlotAttention
-from toys.plotting.charts import Chart, Role
+from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
+from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.results import Results
@@ -284,6 +285,13 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     return found
 
 
+def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
+    world = world_of(s.world)
+    familiar, novel = world.familiar(key, count), world.novel(key, count)
+    images = {"images": world.images(familiar), "novel_images": world.images(novel)}
+    return images | {"latents": familiar, "novel_latents": novel}
+
+
 def claims(s: Settings) -> Iterator[Claim]:
     def fits(*names: str) -> tuple[Rule, ...]:
         return tuple(Rule(f"{name}/familiar/whole", above=0.9, bounds=R2) for name in names)
@@ -376,7 +384,7 @@ def scene_chart(results: Results) -> Chart:
         f"The first test scenes of seed {results.measured_seeds[0]}, not chosen ones. Familiar "
         "scenes are drawn as in training, where the two objects are alike."
     )
-    chart = Chart("scenes", caption, rows=2, columns=2, aspect=0.68)
+    chart = Chart("scenes", caption, columns=2)
     for name in ("plain", "consistent"):
         for scenes in ("familiar", "novel"):
             panel = chart.panel(f"{title(name)}, {scenes} scenes", x="", y="")
@@ -396,7 +404,7 @@ def score_chart(s: Settings, results: Results) -> Chart:
         "alone is given each object's slot from a familiar scene. Seeds whose slots' images match "
         f"the objects of familiar scenes with R² above {SEPARATED}: {counts}."
     )
-    chart, names = Chart("scores", caption, columns=2, aspect=0.48), [*model_names(s), "untrained"]
+    chart, names = Chart("scores", caption, columns=2), [*model_names(s), "untrained"]
     views = {
         ("Slot identifiability", "Score"): {
             "Familiar": "familiar/identifiability",
@@ -423,7 +431,7 @@ def map_chart(s: Settings, results: Results) -> Chart:
         f"Squared error over the two objects' hues, as a mean over seeds and {MAP_SCENES} "
         "otherwise familiar scenes. Training saw only the band between the lines."
     )
-    chart, steps = Chart("error-maps", caption, columns=3, aspect=0.35), s.analysis.map_steps
+    chart, steps = Chart("error-maps", caption, columns=3), s.analysis.map_steps
     views = {
         "No consistency": "plain/map/whole",
         "Its decoder alone": "plain/map/decoder-only",
@@ -443,12 +451,12 @@ def map_chart(s: Settings, results: Results) -> Chart:
 
 def training_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"Left: squared error on {BATCH} novel scenes. Right: compositional contrast on {RECORDED} "
+        f"(a) Squared error on {BATCH} novel scenes. (b) Compositional contrast on {RECORDED} "
         "familiar ones: 0 if no pixel depends on both slots, and 1 if all do so equally. "
         "Consistency starts after "
         f"{s.train.alone:.0%} of the steps."
     )
-    chart = Chart("training", caption, columns=2, aspect=0.46)
+    chart = Chart("training", caption, columns=2)
     for curve, y in (("novel-error", "Error on novel scenes"), ("contrast", "Contrast")):
         panel = chart.panel(x="Step", y=y, bounds=(0, np.inf))
         for name in model_names(s):

@@ -1,15 +1,22 @@
 """The `toys` command. Exit status: 0 done, 1 the run failed, 2 bad input, 130 interrupted."""
 
 import json
+import shlex
 import signal
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 import toys
-from toys.cli import views
+from toys.cli import options, views
+from toys.runs.sweeps.grid import points, split_values
+from toys.runs.tables import divergences
+from toys.runs.writeup.commands import as_argument
 
 app = typer.Typer(
     help="Rerun papers on how networks represent concepts, in toy worlds where the truth is known.",
@@ -19,23 +26,28 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="An experiment, or your own FILE.py.")]
-Preset = Annotated[
-    str, typer.Option(metavar="P", help="smoke, quick, paper, or one that `show` lists.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
 
 @app.command("list")
-def list_experiments(as_json: Json = False) -> None:
+def list_experiments(as_json: options.Json = False) -> None:
     """List the papers, with their claims, shipped verdicts and minutes."""
     (_print_json if as_json else views.listing)(toys.experiments())
 
 
 @app.command()
-def show(name: Name, preset: Preset = "quick", as_json: Json = False) -> None:
+def show(
+    name: options.Name,
+    preset: options.Preset = None,
+    as_json: options.Json = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the settings as .toml, .yaml or .json instead."),
+    ] = None,
+) -> None:
     """Show one paper's claims, shipped verdicts and settings."""
-    about = toys.describe(name, preset=preset)
+    if out:
+        print(toys.write_config(name, out, preset=preset or "quick"))
+        return
+    about = toys.describe(name, preset=preset or "quick")
     if as_json:
         _print_json(about)
     else:
@@ -44,83 +56,128 @@ def show(name: Name, preset: Preset = "quick", as_json: Json = False) -> None:
 
 @app.command()
 def run(
-    name: Name,
-    changes: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Settings, as `toys show NAME` lists them."),
-    ] = None,
-    preset: Preset = "quick",
+    name: options.Name,
+    changes: options.Changes = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="[default: runs/NAME-PRESET]")
     ] = None,
-    seeds: Annotated[
-        int | None, typer.Option(metavar="N", help="How many. [default: the preset's]")
-    ] = None,
-    first_seed: Annotated[int, typer.Option(metavar="K", help="Seeds count up from here.")] = 0,
-    workers: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            help="CPU processes; 0 trains in this one, with seeds under vmap. "
-            "[default: one per core, or 0 on a GPU or TPU]",
-        ),
-    ] = None,
-    no_cache: Annotated[
-        bool, typer.Option("--no-cache", help="Neither reuse nor keep models across runs.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only estimate time, memory and disk.")
-    ] = False,
+    seeds: options.Seeds = None,
+    first_seed: options.FirstSeed = None,
+    workers: options.Workers = None,
+    no_cache: options.NoCache = False,
+    dry_run: options.DryRun = False,
 ) -> None:
     """Train, measure, judge and draw. The same command resumes a stopped run."""
     settings = _parse_changes(changes or [])
-    options: dict[str, Any] = {
-        "preset": preset,
-        "seeds": seeds,
-        "first_seed": first_seed,
-        "workers": workers,
-    }
+    shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
+    shared |= {"seeds": seeds, "first_seed": first_seed}
     if dry_run:
-        views.cost(toys.estimate(name, settings, **options))
+        views.cost([toys.estimate(name, settings, **shared)])
         return
-    try:
-        results = toys.run(name, settings, out=out, cache=not no_cache, **options)
-    except KeyboardInterrupt:
-        _fail("Stopped. Run the same command to resume.", 130)
+    with _resumable():
+        results = toys.run(name, settings, out=out, cache=not no_cache, **shared)
     views.verdicts(results)
-    if results.diverged:
-        where = "; ".join(f"seed {d.seed} at step {d.step} of {d.job}" for d in results.diverged)
-        raise toys.RunError(f"Training diverged: {where}. Try a lower learning rate.")
+    if problem := divergences(results):
+        raise toys.RunError(problem)
+
+
+@app.command()
+def sweep(
+    name: options.Name,
+    changes: options.Axes = None,
+    preset: options.Preset = None,
+    config: options.Config = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="[default: runs/NAME-PRESET-sweep]")
+    ] = None,
+    seeds: options.Seeds = None,
+    first_seed: options.FirstSeed = None,
+    workers: options.Workers = None,
+    no_cache: options.NoCache = False,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Run every combination of some settings, and draw each claim against them."""
+    given = {key: split_values(text) for key, text in _parse_changes(changes or []).items()}
+    grid = {key: values for key, values in given.items() if len(values) > 1} or given
+    fixed = {key: values[0] for key, values in given.items() if key not in grid}
+    shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
+    shared |= {"seeds": seeds, "first_seed": first_seed}
+    if dry_run:
+        views.cost([toys.estimate(name, fixed | point, **shared) for point in points(grid)])
+        return
+    with _resumable():
+        swept = toys.sweep(name, grid, fixed, out=out, cache=not no_cache, **shared)
+    views.sweep(swept)
+    if swept.failures:
+        count = f"{len(swept.failures)} of {len(swept.cells)} cells failed"
+        raise toys.RunError("\n".join([f"{count}.", *swept.failures]))
+
+
+@app.command()
+def new(
+    file: Annotated[Path, typer.Argument(metavar="FILE.py", help="The file to write.")],
+    based_on: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="Copy this built-in experiment.")
+    ] = None,
+) -> None:
+    """Write a working experiment for you to edit."""
+    _print_paths(toys.new(file, based_on=based_on))
+    print(f"Run it with: {shlex.join(['toys', 'run', as_argument(file)])}", file=sys.stderr)
 
 
 @app.command()
 def plot(
-    runs: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Run folders.")],
+    runs: options.Runs,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="[default: DIR/figures]")] = None,
     formats: Annotated[
         list[str] | None,
         typer.Option("--format", metavar="F", help="pdf, png or svg. [default: pdf and png]"),
     ] = None,
-    experiment: Annotated[
-        Path | None, typer.Option(metavar="FILE.py", help="The file, for a run of your own.")
-    ] = None,
+    venue: options.Venue = None,
+    width: options.Width = None,
+    experiment: options.OwnFile = None,
 ) -> None:
-    """Redraw figures from stored results, with no training."""
-    loaded = [toys.load(folder) for folder in runs]
-    names = [results.folder.name for results in loaded]
-    if out and len(set(names)) < len(names):
-        raise toys.InputError(f"Two of the runs have one name, and would collide in {out}.")
-    for results, name in zip(loaded, names, strict=True):
-        target = out / name if out and len(loaded) > 1 else out
-        chosen = formats or ("pdf", "png")
-        for path in toys.plot(results, out=target, formats=chosen, experiment=experiment):
-            print(path)
+    """Redraw figures with no training. Runs of one experiment are also drawn together."""
+    look: dict[str, Any] = {"formats": formats or ("pdf", "png"), "venue": venue, "width": width}
+    _print_paths(toys.plot(runs, out=out, experiment=experiment, **look))
+
+
+@app.command()
+def report(
+    runs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[DIR]...", help="Runs or sweeps. [default: the shipped runs]"),
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE.html")] = Path("report.html"),
+    experiment: options.OwnFile = None,
+) -> None:
+    """Write one self-contained web page of verdicts, figures, settings and cost."""
+    print(toys.report(runs or None, out=out, experiment=experiment))
+
+
+@app.command()
+def export(
+    runs: options.Runs,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="F", help="pdf, png or svg. [default: pdf]"),
+    ] = None,
+    venue: options.Venue = None,
+    width: options.Width = None,
+    experiment: options.OwnFile = None,
+) -> None:
+    """Write figures, CSVs, LaTeX tables and macros, BibTeX, and the commands that remake them."""
+    look: dict[str, Any] = {"formats": formats or ("pdf",), "venue": venue, "width": width}
+    _print_paths(toys.export(runs, out=out, experiment=experiment, **look))
 
 
 @app.command()
 def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Othello games, or mazes.")],
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Check and total a file: PGN, .wtb, transcripts, or maze-dataset's text."""
     (_print_json if as_json else views.totals)(toys.inspect(file))
@@ -138,6 +195,18 @@ def _parse_changes(pairs: list[str]) -> dict[str, str]:
     return changes
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        _fail("Stopped. Run the same command to resume.", 130)
+
+
+def _print_paths(paths: list[Path]) -> None:
+    print(*paths, sep="\n")
+
+
 def _print_json(content: object) -> None:
     print(json.dumps(content, indent=1))
 
@@ -150,6 +219,7 @@ def _fail(message: str, status: int) -> NoReturn:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # ± in an ASCII locale
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="toys")
     except toys.InputError as error:

@@ -3,21 +3,19 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
 
 from toys.runs import tables
+from toys.runs.display import for_terminal
 from toys.runs.progress import duration
 from toys.runs.results import Results
 from toys.runs.settings import as_text
+from toys.runs.sweeps.stored import Sweep
 from toys.runs.tables import Table
 
 if TYPE_CHECKING:
     from toys.runs.estimate import Estimate
 
-_STYLES = {"holds": "green", "fails": "red", "inconclusive": "yellow"}
 _PIPED_WIDTH = 130
 
 
@@ -33,14 +31,7 @@ def _say(text: str, style: str | None = None) -> None:
 
 
 def _print_table(table: Table, *, spaced: bool = False) -> None:
-    shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, leading=spaced)
-    for index, title in enumerate(table.header):
-        # Narrow terminals wrap between words, and never cut a number or a name short.
-        words = [word for row in (table.header, *table.rows) for word in row[index].split()]
-        shown.add_column(title, min_width=min(28, max(map(len, words), default=0)), overflow="fold")
-    for row in table.rows:
-        shown.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
-    _console().print(shown, crop=False)
+    _console().print(for_terminal(table, spaced=spaced), crop=False)
 
 
 def listing(experiments: list[dict[str, Any]]) -> None:
@@ -57,7 +48,7 @@ def listing(experiments: list[dict[str, Any]]) -> None:
 def description(about: dict[str, Any], shipped: Results | None) -> None:
     _say(f"{about['name']}: {about['title']}", "bold")
     link = f", arXiv {about['arxiv']}" if about["arxiv"] else ""
-    _say(f"{', '.join(about['authors'])} ({about['year']}){link}\n")
+    _say(f"{', '.join(about['authors'])} ({about['year']}){link}\n".lstrip())
     if shipped:
         verdicts(shipped, "Shipped run of")
     else:
@@ -83,12 +74,7 @@ def description(about: dict[str, Any], shipped: Results | None) -> None:
 
 
 def verdicts(results: Results, heading: str = "Finished") -> None:
-    seeds = f"{len(results.seeds)} seed{'s' * (len(results.seeds) > 1)}"
-    _say(
-        f"{heading} {results.experiment}: preset {results.preset}, scale {results.scale}, {seeds}, "
-        f"{duration(results.seconds)} on {results.environment['device']}",
-        "bold",
-    )
+    _say(f"{heading} {tables.heading(results)}", "bold")
     _print_table(tables.verdict_table(results), spaced=True)
     for note in tables.notes(results):
         _say(note)
@@ -103,14 +89,23 @@ def totals(counts: dict[str, int]) -> None:
         _say(f"{name.replace('_', ' '):<12}{count:>12,}")
 
 
-def cost(estimate: "Estimate") -> None:
-    lanes = max(1, estimate.workers)
-    _say(
-        f"{estimate.jobs} jobs for each of {estimate.seeds} seeds, {estimate.steps:,} steps in all"
-    )
-    _say(f"Time:   about {duration(estimate.seconds)} on {lanes} CPU core{'s' * (lanes > 1)}")
-    _say(f"Memory: about {estimate.memory_bytes / 2**30:,.1f} GiB")
-    _say(f"Disk:   about {estimate.disk_bytes / 2**20:,.0f} MiB, and as much again in the cache")
-    if estimate.device != "cpu":
-        _say(f"The run would use {estimate.device}, for which the time has no estimate.")
+def sweep(swept: Sweep) -> None:
+    summary = swept.summary()
+    _say(f"Swept {summary.heading}", "bold")
+    _print_table(summary.table)
+    _say(f"Results and figures: {swept.folder}")
+
+
+def cost(cells: list["Estimate"]) -> None:
+    """Of runs that follow one another."""
+    first, lanes = cells[0], max(1, cells[0].workers)
+    jobs, steps = sum(each.jobs for each in cells), sum(each.steps for each in cells)
+    seconds, disk = sum(each.seconds for each in cells), sum(each.disk_bytes for each in cells)
+    within = f" in {len(cells)} cells" * (len(cells) > 1)
+    _say(f"{jobs} jobs{within} for each of {first.seeds} seeds, {steps:,} steps in all")
+    _say(f"Time:   about {duration(seconds)} on {lanes} CPU core{'s' * (lanes > 1)}")
+    _say(f"Memory: about {max(each.memory_bytes for each in cells) / 2**30:,.1f} GiB")
+    _say(f"Disk:   about {disk / 2**20:,.0f} MiB, and as much again in the cache")
+    if first.device != "cpu":
+        _say(f"The run would use {first.device}, for which the time has no estimate.")
     _say("Rough figures for a run from nothing. Nothing was written.")

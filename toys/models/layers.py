@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from toys.models.sites import NO_SITES, Sites
+from toys.models.token_checks import check_ids
 
 
 def uniform(key: PRNGKeyArray, shape: tuple[int, ...], fan_in: int) -> nnx.Param[Array]:
@@ -25,23 +26,28 @@ def dropout(x: Array, rate: float, key: PRNGKeyArray | None) -> Array:
     return jnp.where(jax.random.bernoulli(key, rate, x.shape), 0, x / (1 - rate))
 
 
-@jax.custom_vjp
 def lookup(
     table: Float[Array, "rows width"], ids: Int[Array, "*batch"]
 ) -> Float[Array, "*batch width"]:
     """Rows of a small table. The gradient is a matmul, since colliding scatter-adds are slow."""
+    check_ids(ids, len(table), "Token ids")
+    return _lookup(table, ids)
+
+
+@jax.custom_vjp
+def _lookup(table: Array, ids: Array) -> Array:
     return table.at[ids].get(mode="clip")
 
 
 def _lookup_forward(table: Array, ids: Array) -> tuple[Array, Array]:
-    return lookup(table, ids), jax.nn.one_hot(ids, len(table), dtype=table.dtype)
+    return _lookup(table, ids), jax.nn.one_hot(ids, len(table), dtype=table.dtype)
 
 
 def _lookup_backward(one_hot: Array, cotangent: Array) -> tuple[Array, None]:
     return jnp.einsum("...r,...w->rw", one_hot, cotangent), None
 
 
-lookup.defvjp(_lookup_forward, _lookup_backward)
+_lookup.defvjp(_lookup_forward, _lookup_backward)
 
 
 class Linear(nnx.Module):

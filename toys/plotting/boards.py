@@ -7,7 +7,7 @@ from jaxtyping import Bool, Float, Int
 from matplotlib.image import AxesImage
 from matplotlib.patches import Circle, Rectangle
 
-from toys.plotting.charts import Panel
+from toys.plotting.panels import Panel
 from toys.plotting.style import COLOURS, GREYS
 from toys.worlds.othello_boards import BLACK, WHITE
 

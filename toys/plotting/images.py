@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, UInt8
 from matplotlib.patches import Rectangle
 
-from toys.plotting.charts import Panel
+from toys.plotting.panels import Panel
 
 
 def draw_images(

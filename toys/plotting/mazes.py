@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from matplotlib.collections import LineCollection
 
-from toys.plotting.charts import Panel, Role
+from toys.plotting.panels import Panel, Role
 from toys.plotting.style import COLOURS, GREYS
 from toys.worlds.lattices import NOWHERE, Lattice
 

@@ -6,21 +6,18 @@ from typing import Any
 import matplotlib.style
 from cycler import cycler
 
+from toys.plotting.venues import Page
+
 # Okabe and Ito's palette, without its yellow. Series also differ by marker or dash.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 MARKERS = ("o", "s", "^", "D", "v", "P")
 GREYS = ("#707070", "#A8A8A8")
 
+_SMALLER = ("xtick.labelsize", "ytick.labelsize", "legend.fontsize")
 _SETTINGS: dict[str, Any] = {
-    "figure.figsize": (5.5, 3.0),
     "figure.constrained_layout.use": True,
-    "savefig.dpi": 200,
-    "font.family": "DejaVu Sans",  # ships with matplotlib, so every machine draws the same
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "legend.fontsize": 7,
+    "figure.dpi": 200,  # at which text is measured
+    "text.hinting": "no_hinting",  # so that it has the same length in every format
     "legend.frameon": False,
     "legend.columnspacing": 1.4,
     "legend.handletextpad": 0.5,
@@ -42,6 +39,14 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-def house_style() -> AbstractContextManager[None]:
+def house_style(page: Page | None = None) -> AbstractContextManager[None]:
     """Applies inside a `with` block only, whatever the user's matplotlibrc says."""
-    return matplotlib.style.context(["default", _SETTINGS])
+    page = page or Page()
+    sized = {
+        "figure.figsize": (page.width, 3.0),
+        "savefig.dpi": page.dpi,
+        "font.family": list(page.fonts),
+        **dict.fromkeys(("font.size", "axes.titlesize"), page.text_size),
+        **dict.fromkeys(_SMALLER, page.text_size - 1),
+    }
+    return matplotlib.style.context(["default", _SETTINGS | sized])

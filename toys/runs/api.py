@@ -1,22 +1,25 @@
 """The functions behind the commands. Each checks its input before importing JAX."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toys.errors import InputError, did_you_mean
+from toys.errors import InputError
 from toys.runs import catalog
+from toys.runs.config_files import config_text
 from toys.runs.environment import checkpoint_seconds
 from toys.runs.request import make_request
-from toys.runs.results import Results, load
+from toys.runs.results import Results
 from toys.runs.settings import fields, flatten, guessed
+from toys.runs.starting import create
+from toys.runs.sweeps.grid import make_grid
+from toys.runs.sweeps.stored import Sweep
 
 if TYPE_CHECKING:
     from toys.runs.estimate import Estimate
 
-FORMATS = ("pdf", "png", "svg")
 MAX_WORKERS = 1024
 
 
@@ -24,22 +27,23 @@ def run(
     experiment: str | Path,
     settings: Mapping[str, Any] | None = None,
     *,
-    preset: str = "quick",
+    preset: str | None = None,
+    config: str | Path | None = None,
     out: str | Path | None = None,
     seeds: int | None = None,
-    first_seed: int = 0,
+    first_seed: int | None = None,
     cache: bool = True,
     workers: int | None = None,
     progress: bool = True,
 ) -> Results:
     """Train, measure, judge and draw; or resume, if `out` holds the same run.
 
-    `settings` changes the preset by dotted key. `workers` is the number of CPU processes; 0 trains
-    in this process with seeds under `vmap`, which is the default on an accelerator. Seeds that
-    diverged are listed in the result's `diverged`.
+    `settings` changes the preset by dotted key, over any `config` file. `workers` is the number of
+    CPU processes; 0 trains in this process with seeds under `vmap`, which is the default on an
+    accelerator. Seeds that diverged are listed in the result's `diverged`.
     """
     began = time.monotonic()
-    request = make_request(experiment, settings, preset, seeds, first_seed)
+    request = make_request(experiment, settings, preset, seeds, first_seed, config)
     _check_workers(workers)
     checkpoint_seconds()  # so that a bad value is refused here, and not in a worker
     from toys.runs.folder import Manifest, check
@@ -55,53 +59,57 @@ def run(
         return execute(request, folder, display, workers=workers, use_cache=cache, began=began)
 
 
+def sweep(
+    experiment: str | Path,
+    grid: Mapping[str, Iterable[Any]],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    preset: str | None = None,
+    config: str | Path | None = None,
+    out: str | Path | None = None,
+    seeds: int | None = None,
+    first_seed: int | None = None,
+    cache: bool = True,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """`run` each combination of the values in `grid`, and draw every claim against them.
+
+    Finished cells are reused. Cells that failed are listed in the result's `failures`.
+    """
+    if both := sorted(grid.keys() & (settings or {}).keys()):
+        raise InputError(f"The setting {both[0]} is both swept and fixed.")
+    options = preset, seeds, first_seed, config
+    cells = make_grid(
+        grid, lambda at: make_request(experiment, {**(settings or {}), **at}, *options)
+    )
+    _check_workers(workers)
+    checkpoint_seconds()
+    from toys.runs.sweeps.running import run_sweep
+
+    folder = None if out is None else Path(out).expanduser()
+    return run_sweep(cells, folder, workers=workers, use_cache=cache, progress=progress)
+
+
 def estimate(
     experiment: str | Path,
     settings: Mapping[str, Any] | None = None,
     *,
-    preset: str = "quick",
+    preset: str | None = None,
+    config: str | Path | None = None,
     seeds: int | None = None,
-    first_seed: int = 0,
+    first_seed: int | None = None,
     workers: int | None = None,
 ) -> "Estimate":
     """The time, memory and disk that `run` would need. Nothing is trained or written."""
-    request = make_request(experiment, settings, preset, seeds, first_seed)
+    request = make_request(experiment, settings, preset, seeds, first_seed, config)
     _check_workers(workers)
     from toys.runs import estimate as model
     from toys.runs.runner import plan_for
 
     plan, count = plan_for(request), len(request.seeds)
+    plan.trace()
     return model.estimate(plan, count, model.count_workers(plan, count, workers))
-
-
-def plot(
-    run: str | Path | Results,
-    *,
-    out: str | Path | None = None,
-    formats: Sequence[str] = ("pdf", "png"),
-    experiment: str | Path | None = None,
-) -> list[Path]:
-    """Redraw a finished run, into its `figures` folder by default, and return the files written.
-
-    A run of your own file needs that file as `experiment`, since a run folder holds no code.
-    """
-    formats = [formats] if isinstance(formats, str) else formats
-    for name in formats:
-        if name not in FORMATS:
-            raise InputError(f"There is no format {name!r}.{did_you_mean(name, FORMATS)}")
-    results = run if isinstance(run, Results) else load(run)
-    if not results.measured_seeds:
-        raise InputError(f"Every seed in {results.folder} diverged, so there is nothing to draw.")
-    source = catalog.find(experiment) if experiment else catalog.built_in().get(results.experiment)
-    if source is None:
-        raise InputError(
-            f"{results.experiment!r} is not built in. Name its file with --experiment FILE.py."
-        )
-    from toys.runs.drawing import draw
-
-    return draw(
-        source, results, Path(out).expanduser() if out else results.folder / "figures", formats
-    )
 
 
 def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]:
@@ -136,6 +144,13 @@ def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]
         "departures": source.departures,
         "shipped": str(shipped.folder) if shipped else None,
     }
+
+
+def write_config(experiment: str | Path, file: str | Path, *, preset: str = "quick") -> Path:
+    """Write a preset's settings as TOML, YAML or JSON, to edit and then give to `run`."""
+    path = Path(file).expanduser()
+    create({path: config_text(describe(experiment, preset=preset), path)})
+    return path
 
 
 def experiments() -> list[dict[str, Any]]:

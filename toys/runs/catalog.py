@@ -37,6 +37,32 @@ def find(name: str | Path) -> Experiment:
     return known[str(name)]
 
 
+def source_of(results: Results, file: Path | None) -> Experiment:
+    """A run names its experiment, but a user's file is run only if the caller names it too."""
+    if file:
+        return find(file)
+    if results.file or results.experiment not in built_in():
+        raise InputError(
+            f"{results.experiment!r} is not built in. Name its file with --experiment FILE.py."
+        )
+    return built_in()[results.experiment]
+
+
+def every_shipped() -> list[Results]:
+    """Each experiment's `quick` run, and then its others."""
+    root = _package_folder("toys_figures")
+    paths = (sorted((root / name).rglob("results.json"), key=_depth) for name in built_in())
+    return [load(path.parent) for group in paths for path in group]
+
+
+def is_shipped(results: Results) -> bool:
+    return results.folder.is_relative_to(_package_folder("toys_figures"))
+
+
+def _depth(path: Path) -> tuple[int, Path]:
+    return len(path.parts), path
+
+
 def shipped(experiment: Experiment, preset: str = "quick") -> Results | None:
     if experiment.import_name is None:
         return None

@@ -1,10 +1,14 @@
 """Drawing a stored run's figures. Only `results.json` and `arrays.npz` are read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from toys.errors import InputError, did_you_mean
+from toys.plotting.charts import Chart
 from toys.plotting.style import house_style
-from toys.runs.experiment import Experiment
+from toys.plotting.venues import Page, page_for
 from toys.runs.files import write_atomically
 from toys.runs.results import Results
 
@@ -26,15 +30,46 @@ def provenance(results: Results) -> str:
     return f"{text} Preset {results.preset}, scale {results.scale}."
 
 
-def draw(experiment: Experiment, results: Results, out: Path, formats: Iterable[str]) -> list[Path]:
+def charts_of(results: Results, *, signed: bool = True) -> Iterator[Chart]:
+    """The experiment's own charts, in the style that is in force. `signed` adds the provenance."""
+    if not results.measured_seeds:
+        raise InputError(f"Every seed in {results.folder} diverged, so there is nothing to draw.")
+    experiment = results.source
     settings = experiment.full_settings(results.settings)
-    out.mkdir(parents=True, exist_ok=True)
+    with experiment.plainly("drawing"):
+        for chart in experiment.module.figures(settings, results) or ():
+            if not isinstance(chart, Chart):
+                raise TypeError(f"figures must yield Charts, not {type(chart).__name__}.")
+            chart.caption += f" {provenance(results)}" * signed
+            yield chart
+
+
+def figure_of(
+    results: Results, name: str | None, venue: str | None, width: str | float | None
+) -> Figure:
+    names = []
+    with house_style(page_for(venue, width)):
+        for chart in charts_of(results):
+            if name in (None, chart.name):
+                return chart.finish()
+            names.append(chart.name)
+    raise InputError(f"The run has no figure {name!r}.{did_you_mean(name or '', names)}")
+
+
+def draw(
+    charts: Callable[[], Iterable[Chart]],
+    out: Path,
+    formats: Iterable[str] = ("pdf", "png"),
+    page: Page | None = None,
+) -> list[Path]:
+    """Write each chart's pictures, data and caption, and return the files."""
     written = []
-    with house_style():
-        for chart in experiment.module.figures(settings, results):
+    with house_style(page):
+        for chart in charts():
             files = {suffix: chart.render(suffix) for suffix in formats}
             files["csv"] = chart.csv().encode()
-            files["txt"] = f"{chart.caption} {provenance(results)}\n".encode()
+            files["txt"] = f"{chart.caption}\n".encode()
+            out.mkdir(parents=True, exist_ok=True)
             for suffix, content in files.items():
                 written.append(out / f"{chart.name}.{suffix}")
                 write_atomically(written[-1], content)

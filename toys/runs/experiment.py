@@ -7,6 +7,8 @@ jobs        (settings) -> {name: Job}, parents first
 measure     (settings, {name: Trained}, key) -> {name: number or array}, for one seed
 claims      (settings) -> Claims
 figures     (settings, Results) -> Charts
+sample      optional: (settings, {name: Trained}, key, count) -> {name: array}, from the world
+replays     optional: (settings, Results) -> Replays, which a report's reader steps through
 PUBLISHED   optional: {metric: Published}
 DEPARTURES  optional: sentences on departures from the paper that no setting expresses
 """
@@ -14,6 +16,7 @@ DEPARTURES  optional: sentences on departures from the paper that no setting exp
 import hashlib
 import importlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +24,9 @@ from types import ModuleType
 from typing import Any
 
 from toys.errors import InputError, did_you_mean
-from toys.runs.claims import Claim, Published
+from toys.runs.claims import Claim, Published, Rule
+from toys.runs.mistakes import explained
+from toys.runs.neighbours import importable
 from toys.runs.outline import load_module
 from toys.runs.settings import Section, flatten, override, refuse_idle
 
@@ -57,9 +62,24 @@ class Experiment:
     family: str | None
     path: Path
     import_name: str | None = None  # None for a user's own file
+    _neighbours: set[Path] = field(default_factory=set, compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Experiment, (self.name, self.family, self.path, self.import_name)
+
+    @property
+    def file(self) -> str | None:
+        """The name of a user's own file."""
+        return None if self.import_name else self.path.name
+
+    @property
+    def own_files(self) -> list[Path]:
+        """A user's file, and the modules beside it that it imports."""
+        return [self.path, *sorted(self._neighbours)] if self.file and self.module else []
+
+    def plainly(self, doing: str) -> AbstractContextManager[None]:
+        """Inside this, an exception in a user's own file becomes a short `InputError`."""
+        return explained(self.path, doing) if self.file else nullcontext()
 
     @cached_property
     def module(self) -> ModuleType:
@@ -69,13 +89,25 @@ class Experiment:
 
     @cached_property
     def _outline(self) -> ModuleType:
-        return self._load("outline", _DECLARED + _OPTIONAL, required=_DECLARED)
+        outline = self._load("outline", _DECLARED + _OPTIONAL, required=_DECLARED)
+        presets = outline.PRESETS.values() if isinstance(outline.PRESETS, Mapping) else [None]
+        for right, wanted in (
+            (isinstance(outline.PAPER, Paper), "PAPER must be a Paper"),
+            (Section in getattr(outline.Settings, "__mro__", ()), "Settings must extend Section"),
+            (all(isinstance(p, Preset) for p in presets), "PRESETS must map names to Presets"),
+        ):
+            if not right:
+                raise InputError(f"In {self.path.name}, {wanted}.")
+        return outline
 
     def _load(
         self, kind: str, only: tuple[str, ...] | None, required: tuple[str, ...]
     ) -> ModuleType:
         unique = hashlib.sha256(bytes(self.path)).hexdigest()[:12]
-        module = load_module(self.path, f"_toys_{kind}_{unique}", only)
+        beside: Any = importable(self.path.parent) if self.file else nullcontext([])
+        with self.plainly("loading it"), beside as imported:
+            module = load_module(self.path, f"_toys_{kind}_{unique}", only)
+        self._neighbours.update(imported)
         if missing := [name for name in required if not hasattr(module, name)]:
             raise InputError(f"{self.path} is not an experiment: it lacks {', '.join(missing)}.")
         return module
@@ -99,12 +131,21 @@ class Experiment:
         return list(getattr(self._outline, "DEPARTURES", ()))
 
     def claims(self, settings: Section) -> list[Claim]:
-        return list(self._outline.claims(settings))
+        with self.plainly("stating its claims"):
+            claims = list(self._outline.claims(settings) or ())
+            for claim in claims:
+                rules = claim.rules if isinstance(claim, Claim) else None
+                if not (isinstance(rules, tuple | list) and rules and isinstance(rules[0], Rule)):
+                    raise TypeError("claims must give Claims, each with a tuple of Rules.")
+            if len({claim.id for claim in claims}) < len(claims):
+                raise ValueError("two claims have the same id.")
+        return claims
 
     def settings(self, preset: str, changes: Mapping[str, Any] | None = None) -> Section:
         if preset not in self.presets:
             raise InputError(f"There is no preset {preset!r}.{did_you_mean(preset, self.presets)}")
-        base: Section = override(self._outline.Settings(), self.presets[preset].changes)
+        with self.plainly("making its settings"):
+            base: Section = override(self._outline.Settings(), self.presets[preset].changes)
         settings = override(base, changes or {})
         # Restating a preset's own value changes nothing, so stored settings can be passed whole.
         refuse_idle(settings, differences(settings, base))

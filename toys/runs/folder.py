@@ -1,11 +1,12 @@
 """Choosing a run's folder and holding it. `run.json` says which run a folder belongs to."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from toys.runs.request import Request
 from toys.runs.results import FORMAT, read_versioned
 from toys.runs.settings import as_text, flatten
 
-_NOT_CONTENT = {".lock", ".run.json.draft", ".DS_Store"}
+_NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft", ".DS_Store"}
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Manifest:
     identities: dict[str, str]  # by "job/seed"; empty until the jobs have been traced
     seconds: float = 0.0  # of every command that has worked on the folder
     reused: int = 0
+    code: str = ""  # a digest of what made the results, once they and the figures are written
     format: int = FORMAT
 
     @classmethod
@@ -56,8 +58,7 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
         return "is a file"
     held = Manifest.read(folder)
     if held is None:
-        used = any(path.name not in _NOT_CONTENT for path in folder.iterdir())
-        return "holds files that are not a resumable run" if used else None
+        return "holds files that are not a resumable run" if is_used(folder) else None
     if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
         return f"holds the {held.preset} run of {held.experiment}"
     for key, value in held.settings.items():
@@ -72,24 +73,31 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
     return None
 
 
+def is_used(folder: Path) -> bool:
+    return any(path.name not in _NOT_CONTENT for path in folder.iterdir())
+
+
 def check(folder: Path, wanted: Manifest) -> None:
     if reason := conflict(folder, wanted):
         raise InputError(f"{folder} {reason}. Choose another folder with --out, or remove it.")
 
 
-def default_folder(wanted: Manifest) -> Path:
-    """The folder under `runs/` that already holds this run, or else the first unused name."""
-    stem = f"{wanted.experiment}-{wanted.preset}"
-    names = (Path("runs", stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    for folder in sorted(Path("runs").glob("*/")):
-        if folder.name.startswith(stem) and not conflict(folder, wanted):
-            return folder
-    return next(folder for folder in names if not folder.exists())
+def namesakes(stem: Path) -> list[Path]:
+    """The folders named `stem`, `stem-2` and so on, and then the first such name that is free."""
+    numbered = re.compile(rf"{re.escape(stem.name)}(-\d+)?")
+    names = (stem.with_name(f"{stem.name}-{number}") for number in count(2))
+    taken = sorted(each for each in stem.parent.glob("*/") if numbered.fullmatch(each.name))
+    return [*taken, next(each for each in chain([stem], names) if not each.exists())]
+
+
+def default_folder(wanted: Manifest, stem: Path | None = None) -> Path:
+    """The folder that already holds this run, or else the first unused name."""
+    stem = stem or Path("runs", f"{wanted.experiment}-{wanted.preset}")
+    return next(folder for folder in namesakes(stem) if not conflict(folder, wanted))
 
 
 @contextmanager
-def hold(folder: Path, wanted: Manifest) -> Iterator[None]:
-    """Lock the folder for the run, carrying over its time so far into `wanted`."""
+def locked(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)
@@ -98,6 +106,13 @@ def hold(folder: Path, wanted: Manifest) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
     with lock:
+        yield
+
+
+@contextmanager
+def hold(folder: Path, wanted: Manifest) -> Iterator[None]:
+    """Lock the folder for the run, carrying over its time so far into `wanted`."""
+    with locked(folder):
         check(folder, wanted)
         if held := Manifest.read(folder):
             wanted.seconds, wanted.reused = held.seconds, held.reused

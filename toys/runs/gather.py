@@ -10,18 +10,17 @@ import jax
 import numpy as np
 
 from toys.errors import RunError
+from toys.runs.freshness import PACKAGES
 from toys.runs.request import Request
 from toys.runs.results import Difference, Divergence, Results
 from toys.runs.settings import flatten, guessed
 from toys.runs.verdicts import compare, judge, metrics_used
 
-_PACKAGES = ("toyworlds", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
-
 
 def environment(device: str, workers: int) -> dict[str, Any]:
     precision = os.environ.get("JAX_DEFAULT_MATMUL_PRECISION", "the device's default")
     return {
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
         "platform": f"{platform.system()} {platform.machine()}",
         "device": device,
         "workers": workers,
@@ -55,6 +54,7 @@ def gather(
     comparisons = compare(experiment.published, metrics, request.differences)
     results = Results(
         experiment=experiment.name,
+        file=experiment.file,
         preset=request.preset,
         scale=request.scale,
         settings=flatten(request.settings),

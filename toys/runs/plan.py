@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from toys.errors import InputError, did_you_mean
+from toys.models.token_checks import checked
 from toys.runs.experiment import Experiment
 from toys.training.checkpoints import Store
 from toys.training.fingerprint import digest
@@ -22,7 +23,11 @@ class Plan:
     def __init__(self, experiment: Experiment, values: Mapping[str, Any], a_seed: int) -> None:
         self.experiment = experiment
         self.settings = experiment.full_settings(values)
-        self.jobs: dict[str, Job] = dict(experiment.module.jobs(self.settings))
+        with experiment.plainly("listing its jobs"):
+            jobs = experiment.module.jobs(self.settings)
+        if not isinstance(jobs, Mapping) or not all(isinstance(j, Job) for j in jobs.values()):
+            raise InputError(f"In {experiment.path.name}, jobs must return a dict of Jobs by name.")
+        self.jobs: dict[str, Job] = dict(jobs)
         self._a_seed = a_seed
         self._programs: dict[str, Program] = {}
         self._identities: dict[tuple[str, int], str] = {}
@@ -49,13 +54,33 @@ class Plan:
         """
         if (name, seed) not in self._identities:
             parents = sorted(self.jobs[name].parents.items())
-            self._identities[name, seed] = digest(
-                self.program(name).digest,
-                seed,
-                jax.tree.leaves(self.data(name, seed)),
-                [self.identity(parent, seed) for _, parent in parents],
-            )
+            with self.experiment.plainly(f"tracing the job {name}"):
+                self._identities[name, seed] = digest(
+                    self.program(name).digest,
+                    seed,
+                    jax.tree.leaves(self.data(name, seed)),
+                    [self.identity(parent, seed) for _, parent in parents],
+                )
         return self._identities[name, seed]
+
+    def trace(self) -> None:
+        for name in self.jobs:
+            self.identity(name, self._a_seed)
+
+    def rehearse(self) -> None:
+        """Check the token ids and labels of each job's first step, with untrained parents."""
+        models: dict[str, Any] = {}
+        for name, job in self.jobs.items():
+            program, seed = self.program(name), np.asarray(self._a_seed, np.uint32)
+            parents = {role: models[parent] for role, parent in job.parents.items()}
+            inputs = Inputs(seed, self.data(name, self._a_seed), parents)  # type: ignore[arg-type]
+            try:
+                checked(program.first_step, inputs)
+            except InputError as error:
+                where = f"{self.experiment.path.name}, in the first step of the job {name}"
+                raise InputError(f"{where}:\n{error}") from None
+            if any(name in other.parents.values() for other in self.jobs.values()):
+                models[name] = job.model(program.single.start(inputs))
 
 
 def store_in(folder: Path, name: str, seed: int, identity: str) -> Store:

@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 from toys.errors import RunError
 from toys.runs.machine import visible_cores
+from toys.runs.mistakes import Mistake
 from toys.runs.plan import Plan
 from toys.runs.settings import flatten
 from toys.runs.tasks import Measurements, Task, Workbench
@@ -122,6 +123,8 @@ class Workers:
                 on_step(self._busy[index], content)
             elif kind == "done":
                 return self._busy.pop(index), content
+            elif kind == "mistake":
+                raise Mistake(content)
             elif kind == "failed":
                 raise RunError(f"A worker failed on {doing}: {content}")
             else:

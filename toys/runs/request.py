@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from toys.errors import InputError
-from toys.runs.catalog import find
+from toys.runs.catalog import built_in, find
+from toys.runs.config_files import Config, read_config
 from toys.runs.experiment import Experiment, differences
 from toys.runs.results import Scale
 from toys.runs.settings import Section
 
 MAX_SEEDS = 1000
 _SEED_LIMIT = 2**31
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Request:
         return differences(self.settings, self.experiment.settings("paper"))
 
     @property
+    def changes(self) -> dict[str, Any]:
+        """The settings that differ from the preset's."""
+        changed = differences(self.settings, self.experiment.settings(self.preset))
+        return {key: ours for key, (ours, _) in changed.items()}
+
+    @property
     def scale(self) -> Scale:
         if self.settings != self.experiment.settings(self.preset):
             return "modified"
@@ -41,13 +49,20 @@ class Request:
 def make_request(
     name: str | Path,
     changes: Mapping[str, Any] | None = None,
-    preset: str = "quick",
+    preset: str | None = None,
     seeds: int | None = None,
-    first_seed: int = 0,
+    first_seed: int | None = None,
+    config: str | Path | None = None,
 ) -> Request:
-    experiment = find(name)
-    settings = experiment.settings(preset, changes)
-    count = experiment.presets[preset].seeds if seeds is None else seeds
+    """What is given here overrides the config file, and that overrides the preset."""
+    experiment, filed = find(name), Config() if config is None else read_config(config)
+    if not experiment.file and filed.experiment in built_in().keys() - {experiment.name}:
+        raise InputError(f"{config} holds settings of {filed.experiment}, not {experiment.name}.")
+    preset = _first(preset, filed.preset, "quick")
+    settings = experiment.settings(preset, {**filed.settings, **(changes or {})})
+    experiment.claims(settings)  # so that a mistake in them is found before any training
+    count = _first(seeds, filed.seeds, experiment.presets[preset].seeds)
+    first_seed = _first(first_seed, filed.first_seed, 0)
     if not 1 <= count <= MAX_SEEDS:
         raise InputError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {count}.")
     if not 0 <= first_seed <= _SEED_LIMIT - count:
@@ -55,3 +70,7 @@ def make_request(
             f"The first seed must be from 0 to {_SEED_LIMIT - count}, not {first_seed}."
         )
     return Request(experiment, preset, settings, tuple(range(first_seed, first_seed + count)))
+
+
+def _first(given: Value | None, filed: Value | None, default: Value) -> Value:
+    return given if given is not None else filed if filed is not None else default

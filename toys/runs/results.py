@@ -2,9 +2,13 @@
 
 import io
 import json
-from collections.abc import Iterable, Mapping
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from math import inf
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,6 +17,13 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 from toys.errors import InputError, did_you_mean
 from toys.runs.files import write_atomically
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from toys.runs.display import Display
+    from toys.runs.experiment import Experiment
+    from toys.training.job import Trained
+
 FORMAT = 1
 Verdict = Literal["holds", "fails", "inconclusive"]
 Scale = Literal["paper", "reduced", "analogue", "modified"]
@@ -20,6 +31,9 @@ Scale = Literal["paper", "reduced", "analogue", "modified"]
 
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+AnyStored = TypeVar("AnyStored", bound=Stored)
 
 
 class Summary(Stored):
@@ -33,6 +47,18 @@ class Summary(Stored):
 class RuleResult(Summary):
     rule: str
     verdict: Verdict
+
+    @property
+    def terms(self) -> tuple[float, str, float]:
+        """The lower threshold, the quantity and the upper one, as the rule was when judged."""
+        match re.split(r" ([<>]) ", self.rule):
+            case [low, "<", quantity, "<", high]:
+                return float(low), quantity, float(high)
+            case [quantity, ">", low]:
+                return float(low), quantity, inf
+            case [quantity, "<", high]:
+                return -inf, quantity, float(high)
+        return -inf, self.rule, inf
 
 
 class Control(Summary):
@@ -84,6 +110,7 @@ class Results(Stored):
 
     format: int = FORMAT
     experiment: str
+    file: str | None = None  # the name of the user's own file, if the experiment is not built in
     preset: str
     scale: Scale
     settings: dict[str, Any]
@@ -99,10 +126,46 @@ class Results(Stored):
     comparisons: list[Comparison]
     environment: dict[str, Any]
     _folder: Path = PrivateAttr()
+    _source: Path | None = PrivateAttr(None)
+
+    def attach(self, folder: Path, source: str | Path | None) -> None:
+        """Say where the arrays are, and which file of the user's may be run to draw or load."""
+        self._folder = folder.resolve()
+        self._source = None if source is None else Path(source).expanduser().resolve()
 
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def source(self) -> "Experiment":
+        from toys.runs.catalog import source_of
+
+        return source_of(self, self._source)
+
+    def trained(self, job: str | None = None, seed: int | None = None) -> "Trained":
+        """What a job left: `model`, `untrained`, `data` and `history`. By default, the first's."""
+        from toys.runs.reopen import Reopened
+
+        return Reopened(self, seed).job(job)
+
+    def model(self, job: str | None = None, seed: int | None = None) -> Any:
+        """A job's trained model. By default, that of the first job and the first seed."""
+        return self.trained(job, seed).model
+
+    def sample(self, count: int, *, seed: int | None = None, draw: int = 0) -> dict[str, Any]:
+        """Examples from a seed's world, with their ground truth. Each `draw` gives others."""
+        from toys.runs.reopen import Reopened
+
+        return Reopened(self, seed).sample(count, draw)
+
+    def figure(
+        self, name: str | None = None, *, venue: str | None = None, width: str | float | None = None
+    ) -> "Figure":
+        """One of the run's figures, by default its first, for you to restyle and save."""
+        from toys.runs.drawing import figure_of
+
+        return figure_of(self, name, venue, width)
 
     @property
     def measured_seeds(self) -> list[int]:
@@ -115,15 +178,27 @@ class Results(Stored):
         if name in self.metrics:
             by_seed = dict(zip(self.seeds, self.metrics[name], strict=True))
             return np.array([by_seed[seed] for seed in self.measured_seeds], dtype=float)
+        with self._arrays() as arrays:
+            if name in arrays:
+                return np.asarray(arrays[name])
+        known = [*self.metrics, *self._array_names()]
+        raise InputError(f"The run has no measurement {name!r}.{did_you_mean(name, known)}")
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.metrics or name in self._array_names()
+
+    def _array_names(self) -> list[str]:
+        with self._arrays() as arrays:
+            return list(arrays)
+
+    @contextmanager
+    def _arrays(self) -> Iterator[Any]:
         path = self.folder / "arrays.npz"
         try:
             with np.load(path) as arrays:
-                if name in arrays:
-                    return np.asarray(arrays[name])
-                known = [*self.metrics, *arrays]
-        except (OSError, ValueError, EOFError, BadZipFile) as error:
+                yield arrays
+        except (OSError, ValueError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"Cannot read {path}: {error}") from None
-        raise InputError(f"The run has no measurement {name!r}.{did_you_mean(name, known)}")
 
     def columns(self, names: Iterable[str]) -> np.ndarray:
         """Several numbers side by side, with a row per measured seed."""
@@ -135,10 +210,17 @@ class Results(Stored):
         return [known.get(name) for name in names]
 
     def __repr__(self) -> str:
-        verdicts = {claim.id: claim.verdict for claim in self.claims}
-        return f"<Results of {self.experiment} ({self.preset}) in {self.folder}: {verdicts}>"
+        return self._summary().as_text()
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return self._summary().as_html()
+
+    def _summary(self) -> "Display":
+        from toys.runs import display, tables
+
+        return display.Display(tables.heading(self), tables.verdict_table(self), tables.notes(self))
 
 
 def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> None:
@@ -148,7 +230,6 @@ def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> None:
     (folder / "results.json").unlink(missing_ok=True)
     write_atomically(folder / "arrays.npz", packed.getvalue())
     write_atomically(folder / "results.json", results.model_dump_json(indent=1).encode() + b"\n")
-    results._folder = folder.resolve()
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -167,19 +248,30 @@ def read_versioned(path: Path) -> dict[str, Any]:
     return content
 
 
-def load(folder: str | Path) -> Results:
-    """Open a finished run. Nothing in the folder is executed."""
+def read_stored(kind: type[AnyStored], path: Path) -> AnyStored:
+    try:
+        return kind.model_validate(read_versioned(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{path} is damaged at {where}: {problem['msg']}.") from None
+
+
+def load(folder: str | Path, *, experiment: str | Path | None = None) -> Results:
+    """Open a finished run. Nothing in the folder is executed.
+
+    For a run of your own file, figures, models and samples need that file as `experiment`.
+    """
     folder = Path(folder).expanduser()
     path = folder / "results.json"
     if not path.is_file():
         if (folder / "run.json").is_file():
             raise InputError(f"The run in {folder} is unfinished. Repeat its command to resume it.")
+        if (folder / "sweep.json").is_file():
+            raise InputError(
+                f"{folder} is a sweep. Its runs are the folders in {folder / 'cells'}."
+            )
         raise InputError(f"{folder} is not a run folder: there is no {path}.")
-    try:
-        results = Results.model_validate(read_versioned(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{path} is damaged at {where}: {problem['msg']}.") from None
-    results._folder = folder.resolve()
+    results = read_stored(Results, path)
+    results.attach(folder, experiment)
     return results

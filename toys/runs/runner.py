@@ -2,11 +2,13 @@
 
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from toys.runs import estimate, results
-from toys.runs.drawing import draw
+from toys.runs.drawing import charts_of, draw
 from toys.runs.folder import Manifest, check, default_folder, hold
+from toys.runs.freshness import code_digest
 from toys.runs.gather import environment, gather
 from toys.runs.plan import Plan
 from toys.runs.pools import InProcess, Pool, Workers
@@ -30,7 +32,9 @@ def execute(
     workers: int | None,
     use_cache: bool,
     began: float,
+    stem: Path | None = None,
 ) -> results.Results:
+    """Without `out`, the run takes a folder named after `stem`, or after itself under `runs/`."""
     plan, seeds = plan_for(request), request.seeds
     workers = estimate.count_workers(plan, len(seeds), workers)
     device = estimate.device_name(workers)
@@ -38,10 +42,14 @@ def execute(
     pool: Pool = Workers(workers, plan, seeds[0], smoke=smoke) if workers else InProcess()
     with closing(pool):
         progress.stage(f"tracing {len(plan.jobs)} jobs")
+        code = code_digest(request)
+        plan.trace()
         estimate.refuse_oversized(plan, workers)
+        if request.experiment.file:
+            plan.rehearse()
         identities = {(name, s): plan.identity(name, s) for s in seeds for name in plan.jobs}
         manifest = Manifest.of(request, {f"{n}/{s}": each for (n, s), each in identities.items()})
-        folder = out or default_folder(manifest)
+        folder = out or default_folder(manifest, stem)
         check(folder, manifest)
         with hold(folder, manifest):
             schedule = Schedule(
@@ -80,6 +88,9 @@ def execute(
                 environment=environment(device, workers),
             )
             results.save(outcome, arrays, folder)
+            outcome.attach(folder, request.experiment.path if request.experiment.file else None)
             if outcome.measured_seeds:
-                draw(request.experiment, outcome, folder / "figures", ("pdf", "png"))
+                draw(partial(charts_of, outcome), folder / "figures")
+            manifest.code = code
+            manifest.write(folder)
     return outcome

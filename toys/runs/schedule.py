@@ -21,11 +21,9 @@ class Schedule:
         self.measured: dict[int, Measurements] = {}
         self.diverged: list[Divergence] = []
         self.reused = 0
-        self.waiting: dict[
-            Unit, int
-        ] = {}  # with the step each stands at, or -1 if it has not begun
+        self.waiting: dict[Unit, int] = {}  # the step each stands at, or -1 if it has not begun
         self._finished: set[Unit] = set()
-        self._unmeasured = list(seeds)
+        self._unmeasured, self._seed_count = list(seeds), len(seeds)
         self._urgency = memoise(self._seconds_behind)
         for unit in bench.identities:
             store = bench.store(unit)
@@ -66,7 +64,15 @@ class Schedule:
             self.diverged.append(Divergence(job=unit[0], seed=unit[1], step=status.diverged_at))
 
     def _take(self) -> Task | None:
-        """The ready job with the most work behind it goes first, so no core idles at the end."""
+        """The ready job with the most work behind it goes first, so no core idles at the end.
+
+        But one seed is measured as soon as it can be, which finds a mistake in `measure` early.
+        """
+        measurable = [
+            seed
+            for seed in self._unmeasured
+            if all((name, seed) in self._finished for name in self.plan.jobs)
+        ]
         ready = [
             (name, seed)
             for name, seed in self.waiting
@@ -74,7 +80,7 @@ class Schedule:
                 (parent, seed) in self._finished for parent in self.plan.jobs[name].parents.values()
             )
         ]
-        if ready:
+        if ready and not (measurable and len(self._unmeasured) == self._seed_count):
             first = max(ready, key=lambda unit: self._urgency(unit[0]))
             program = self.plan.program(first[0])
             alike = [
@@ -87,10 +93,9 @@ class Schedule:
             for unit in units:
                 del self.waiting[unit]
             return TrainTask(units, program.digest)
-        for seed in self._unmeasured:
-            if all((name, seed) in self._finished for name in self.plan.jobs):
-                self._unmeasured.remove(seed)
-                return MeasureTask(seed)
+        if measurable:
+            self._unmeasured.remove(measurable[0])
+            return MeasureTask(measurable[0])
         return None
 
     def _seconds_behind(self, name: str) -> float:

@@ -1,6 +1,8 @@
 """Frozen, typed, described settings, and strict overrides of them by dotted key."""
 
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -10,6 +12,7 @@ from toys.errors import InputError, did_you_mean
 
 MAX_STEPS = 1_000_000_000
 MAX_BATCH = 1_000_000
+_SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
 class Section(BaseModel):
@@ -128,12 +131,18 @@ def _convert(value: Any, annotation: Any) -> Any:
     if get_origin(annotation) is tuple:
         if isinstance(value, str):
             value = [item for item in value.strip("[]() ").split(",") if item.strip()]
-        items = value if isinstance(value, list | tuple | range) else [value]
+        items = value if isinstance(value, list | tuple | range) else [value] * (value is not None)
         if get_args(annotation)[0] is str:
             return tuple(item.strip() if isinstance(item, str) else item for item in items)
         return tuple(_convert(item, None) for item in items)
     if annotation is str:
-        return value
+        return "" if value is None else str(value) if isinstance(value, PurePath) else value
+    if isinstance(value, str):
+        choices = {each for each in get_args(annotation) if isinstance(each, str)}
+        if (word := value.strip().lower()) in choices:
+            return word
+        if annotation is bool and word in _SWITCHES:
+            return _SWITCHES[word]
     value = _parse(value.strip()) if isinstance(value, str) else value
     # 1e4 steps is a whole number; pydantic turns it back where a float is wanted.
     return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -157,6 +166,9 @@ def _explain(error: ValidationError, changes: Mapping[str, Any]) -> str:
     if key not in changes:
         return f"These settings conflict: {reason}."
     hint = ""
+    if isinstance(changes[key], str) and re.fullmatch(r"[-+]?\d+,\d+(e-?\d+)?", changes[key]):
+        hint = " Write a decimal point, not a comma, or use `toys sweep` for several values."
+        hint *= problem["type"] in ("float_type", "int_type")
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].split("'")[1::2]
         hint = did_you_mean(str(problem["input"]), choices)

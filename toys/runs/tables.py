@@ -1,8 +1,10 @@
-"""A run's verdicts and comparisons as rows of text, for the terminal and for the docs."""
+"""A run's verdicts and comparisons as rows of text, for every place that shows them."""
 
 from typing import NamedTuple
 
+from toys.runs.progress import duration
 from toys.runs.results import ClaimResult, Comparison, Results, Summary
+from toys.runs.settings import as_text
 
 
 class Table(NamedTuple):
@@ -14,20 +16,28 @@ def with_interval(summary: Summary) -> str:
     if summary.mean is None:
         return "none"
     if summary.interval is None:
-        return _number(summary.mean)
-    low, high = map(_number, summary.interval)
-    return f"{_number(summary.mean)} [{low}, {high}]"
+        return number(summary.mean)
+    low, high = map(number, summary.interval)
+    return f"{number(summary.mean)} [{low}, {high}]"
 
 
 def statement(claim: ClaimResult) -> str:
     return claim.statement + " (Extension.)" * claim.extension
 
 
+def heading(results: Results) -> str:
+    seeds = f"{len(results.seeds)} seed{'s' * (len(results.seeds) > 1)}"
+    return (
+        f"{results.experiment}: preset {results.preset}, scale {results.scale}, {seeds}, "
+        f"{duration(results.seconds)} on {results.environment.get('device')}"
+    )
+
+
 def verdict_table(results: Results) -> Table:
     rows: list[tuple[str, ...]] = []
     for claim in results.claims:
         control = claim.control
-        shown = control and control.mean is not None and f"{_number(control.mean)} {control.label}"
+        shown = control and control.mean is not None and f"{number(control.mean)} {control.label}"
         published = _published(claim.published)
         rows.append(
             (statement(claim), with_interval(claim), shown or "", *published, claim.verdict)
@@ -41,6 +51,18 @@ def comparison_table(results: Results) -> Table:
         for each in results.comparisons
     ]
     return Table(("Measurement", "Ours [95%]", "Published", "Match", "Source"), rows)
+
+
+def difference_table(results: Results) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (each.setting, as_text(each.ours), as_text(each.paper)) for each in results.differences
+    ]
+    return Table(("Setting", "This run", "Paper"), rows)
+
+
+def divergences(results: Results) -> str | None:
+    where = "; ".join(f"seed {d.seed} at step {d.step} of {d.job}" for d in results.diverged)
+    return f"Training diverged: {where}. Try a lower learning rate." if where else None
 
 
 def notes(results: Results) -> list[str]:
@@ -62,5 +84,5 @@ def _published(comparison: Comparison | None) -> tuple[str, str]:
     return text, {True: "yes", False: "no", None: ""}[comparison.matches]
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{round(value, 3) + 0.0:.3f}"  # adding zero turns -0.0 into 0.0

@@ -12,6 +12,7 @@ import numpy as np
 from toys.errors import RunError
 from toys.runs.environment import checkpoint_seconds
 from toys.runs.plan import Plan, store_in
+from toys.runs.verdicts import check_measured
 from toys.training.checkpoints import Checkpoint, Store
 from toys.training.job import Trained
 from toys.training.loop import Member, train
@@ -55,7 +56,8 @@ class Workbench:
 
     def do(self, task: Task, report: Callable[[int], None]) -> Measurements:
         if isinstance(task, MeasureTask):
-            return self._measure(task.seed)
+            with self.plan.experiment.plainly("measuring"):
+                return self._measure(task.seed)
         program = self.plan.program(task.units[0][0])
         if program.digest != task.program_digest:
             raise RunError(
@@ -63,7 +65,8 @@ class Workbench:
                 "now, or it uses randomness that does not come from its seed."
             )
         members = [Member(self._inputs(unit), self.store(unit)) for unit in task.units]
-        train(program, members, report=report, checkpoint_seconds=checkpoint_seconds())
+        with self.plan.experiment.plainly(f"training {task}"):
+            train(program, members, report=report, checkpoint_seconds=checkpoint_seconds())
         return {}
 
     def _inputs(self, unit: Unit) -> Inputs:
@@ -84,7 +87,7 @@ class Workbench:
         program = self.plan.program(unit[0])
         return program.job.model(program.single.start(self._inputs(unit)))
 
-    def _trained(self, unit: Unit) -> Trained:
+    def trained(self, unit: Unit) -> Trained:
         checkpoint = self._checkpoint(unit)
         return Trained(
             self.plan.jobs[unit[0]].model(checkpoint.state),
@@ -96,13 +99,16 @@ class Workbench:
         )
 
     def _measure(self, seed: int) -> Measurements:
-        trained = {name: self._trained((name, seed)) for name in self.plan.jobs}
+        trained = {name: self.trained((name, seed)) for name in self.plan.jobs}
         key = stream_key(seed, Stream.MEASURE)
         # Accelerators otherwise multiply float32 matrices to two or three digits.
         with jax.default_matmul_precision("highest"):
             measured = self.plan.experiment.module.measure(self.plan.settings, trained, key)
+        if not isinstance(measured, Mapping):
+            raise RunError("measure must return a dict of numbers and arrays by name.")
         arrays = {name: np.asarray(value) for name, value in measured.items()}
         for name, array in arrays.items():
             if array.dtype.kind not in "biuf":
                 raise RunError(f"The measurement {name!r} is not a number or an array of numbers.")
+        check_measured(self.plan.experiment.claims(self.plan.settings), arrays)
         return arrays

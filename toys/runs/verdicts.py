@@ -113,11 +113,15 @@ def _lacking(values: Sequence[float | None]) -> str | None:
 
 
 def _values(metric: str, metrics: Metrics) -> Sequence[float | None]:
-    if metric not in metrics:
-        raise RunError(
-            f"A claim uses {metric!r}, which was not measured.{did_you_mean(metric, metrics)}"
-        )
+    _require(metric, metrics)
     return metrics[metric]
+
+
+def _require(metric: str, known: Mapping[str, Any]) -> None:
+    if metric not in known:
+        raise RunError(
+            f"A claim uses {metric!r}, which was not measured.{did_you_mean(metric, known)}"
+        )
 
 
 def _summary(
@@ -132,6 +136,14 @@ def _summary(
     mean, low, high = binomial_interval(known) if binary else t_interval(known, bounds)
     interval = (float(low), float(high)) if len(known) > 1 else None
     return {"values": list(values), "mean": float(mean), "interval": interval}
+
+
+def check_measured(claims: Iterable[Claim], measured: Mapping[str, Any]) -> None:
+    """Every name that a claim uses must be a single number among one seed's measurements."""
+    for metric in sorted(metrics_used(claims)):
+        _require(metric, measured)
+        if shape := measured[metric].shape:
+            raise RunError(f"A claim uses {metric!r}, which has shape {shape} and is no number.")
 
 
 def metrics_used(claims: Iterable[Claim]) -> set[str]:

@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from toys.errors import InputError, RunError
+from toys.runs.mistakes import Mistake
 
 
 def _listen(messages: "SimpleQueue[Any]") -> None:
@@ -45,6 +46,8 @@ def main() -> None:
             done = bench.do(messages.get(), lambda step: reply("step", step))
             sys.stdout.flush()
             reply("done", done)
+    except Mistake as error:
+        reply("mistake", str(error))
     except (InputError, RunError, OSError) as error:
         reply("failed", str(error))
     except Exception:

@@ -136,6 +136,8 @@ def _write_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
 def _to_device(arrays: dict[str, np.ndarray], name: str, like: Any) -> jax.Array:
     if not like.size:
         return jnp.zeros(like.shape, like.dtype)
+    if name not in arrays or not (is_key(like) or arrays[name].shape == like.shape):
+        raise RunError(f"The checkpoint does not fit today's model, at {name}.")
     if is_key(like):
         key: jax.Array = jax.random.wrap_key_data(jnp.array(arrays[name]))
         return key

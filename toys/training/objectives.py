@@ -4,6 +4,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from toys.errors import InputError
+from toys.models.token_checks import check_ids
+
 Logits = Float[Array, "*batch classes"]
 Labels = Int[Array, "*batch"]
 Mask = Bool[Array, "*batch"]
@@ -14,6 +17,13 @@ def cross_entropy(
 ) -> Float[Array, ""]:
     """The mean over unmasked tokens. `smoothing` spreads that share of each label evenly."""
     classes = logits.shape[-1]
+    if jnp.shape(labels) != logits.shape[:-1]:
+        raise InputError(
+            f"Logits of shape {logits.shape} need labels of shape {logits.shape[:-1]}, not "
+            f"{jnp.shape(labels)}. To predict next tokens, feed tokens[:, :-1] and score "
+            "tokens[:, 1:]."
+        )
+    check_ids(labels, classes, "Labels", mask)
     # A one-hot product keeps scatters, which are slow on accelerators, out of the gradient.
     target = jax.nn.one_hot(labels, classes, dtype=logits.dtype)
     if smoothing:

@@ -25,6 +25,7 @@ class Stream(IntEnum):
     STEP = 1
     RECORD = 2
     MEASURE = 3
+    SAMPLE = 4
 
 
 def stream_key(seed: int | Array, stream: Stream, generation: int = 0) -> PRNGKeyArray:
@@ -64,6 +65,9 @@ class Program:
 
     def step_key(self, seed: int | Array, index: Array) -> PRNGKeyArray:
         return jax.random.fold_in(stream_key(seed, Stream.STEP, self.generation), index)
+
+    def first_step(self, inputs: Inputs) -> tuple[PyTree, Metrics]:
+        return self._step(self._start(inputs), inputs, jnp.int32(0))
 
     def _context(self, stream: Stream, inputs: Inputs, index: Array) -> Context:
         if stream is Stream.STEP:

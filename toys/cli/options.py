@@ -1,0 +1,53 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Name = Annotated[str, Argument(metavar="NAME", help="An experiment, or your own FILE.py.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Preset = Annotated[
+    str | None,
+    Option(metavar="P", help="smoke, quick, paper, or one that `show` lists. [default: quick]"),
+]
+
+Changes = Annotated[
+    list[str] | None,
+    Argument(metavar="[KEY=VALUE]...", help="Settings, as `toys show NAME` lists them."),
+]
+Axes = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="KEY=A,B,C...",
+        help="Settings with their values. One value is held fixed. A list goes in [brackets].",
+    ),
+]
+Config = Annotated[
+    Path | None,
+    Option(metavar="F", help="Settings in a TOML, YAML or JSON file, or those of a run's folder."),
+]
+Seeds = Annotated[int | None, Option(metavar="N", help="How many. [default: the preset's]")]
+FirstSeed = Annotated[
+    int | None, Option(metavar="K", help="Seeds count up from here. [default: 0]")
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="CPU processes; 0 trains in this one, with seeds under vmap. "
+        "[default: one per core, or 0 on a GPU or TPU]",
+    ),
+]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither reuse nor keep models across runs.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only estimate time, memory and disk.")]
+
+Runs = Annotated[list[Path], Argument(metavar="DIR...", help="Folders of runs or sweeps.")]
+Venue = Annotated[str | None, Option(metavar="V", help="neurips, icml, iclr or slides.")]
+Width = Annotated[
+    str | None,
+    Option(metavar="W", help="Such as 3.25in or 8cm, or column or full. [default: full]"),
+]
+OwnFile = Annotated[
+    Path | None, Option(metavar="FILE.py", help="The file, for a run of your own experiment.")
+]

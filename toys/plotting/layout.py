@@ -1,0 +1,208 @@
+"""Fitting panels to a figure's width. Type never shrinks: panels wrap, and the height follows."""
+
+import textwrap
+import warnings
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, MaxNLocator
+
+from toys.plotting.legibility import collisions, flaws, tick_labels
+
+# Inches at 8 pt: the least room for a panel with labelled axes, and for a bare picture.
+_PLOT_WIDTH, _PICTURE_WIDTH = 1.5, 1.0
+_DESIGN_WIDTH = 5.5
+_LOWEST, _TALLEST_PLOT, _TALLEST_PICTURE = 0.9, 1.55, 2.3
+_ROUNDS = 7
+
+
+@dataclass
+class Layout:
+    """What a chart asks for. `columns` is the most that it gets."""
+
+    columns: int
+    height: float | None = None
+    panels: list[Axes] = field(default_factory=list)
+    shared_y: bool = False
+    legend_columns: int = 0
+    colour_bar: tuple[AxesImage, str] | None = None
+
+
+def fit(figure: Figure, layout: Layout) -> list[str]:
+    """Lay the figure out, and return any flaws that even a single column leaves."""
+    if not layout.panels:
+        return []
+    labels = [axes.get_ylabel() for axes in layout.panels]
+    if layout.shared_y:
+        _share_limits(layout)
+    if layout.legend_columns:
+        _add_legend(figure, layout)
+    bar, found = None, []
+    for columns in _column_counts(figure, layout):
+        grid = figure.add_gridspec(ceil(len(layout.panels) / columns), columns)
+        for index, (axes, label) in enumerate(zip(layout.panels, labels, strict=True)):
+            axes.set_subplotspec(grid[index])
+            inner = layout.shared_y and bool(index % columns and index % layout.columns)
+            axes.set_ylabel("" if inner else label)
+            axes.tick_params(labelleft=not inner)
+        if layout.colour_bar and bar is None:
+            image, label = layout.colour_bar
+            slim = 25 * grid.nrows**0.7
+            bar = figure.colorbar(image, ax=layout.panels, label=label, aspect=slim, pad=0.02)
+            bar.outline.set_visible(False)
+        if not (found := _settle(figure, layout, grid)):
+            break
+    return found
+
+
+def _column_counts(figure: Figure, layout: Layout) -> list[int]:
+    """From the most that there is room for, down to one, in rows that are as even as can be."""
+    plots = any(axes.get_xlabel() or _shape(axes) is None for axes in layout.panels)
+    least = min(_PLOT_WIDTH if plots else _PICTURE_WIDTH, 0.85 * _DESIGN_WIDTH / layout.columns)
+    room = int(figure.get_figwidth() / (least * matplotlib.rcParams["font.size"] / 8) + 0.12)
+    count, most = len(layout.panels), max(1, min(layout.columns, room))
+    return [
+        columns
+        for columns in range(min(most, count), 0, -1)
+        if columns in (1, layout.columns) or ceil(count / columns) < ceil(count / (columns - 1))
+    ]
+
+
+def _share_limits(layout: Layout) -> None:
+    for start in range(0, len(layout.panels), layout.columns):
+        first, *others = row = layout.panels[start : start + layout.columns]
+        limits = [axes.get_ylim() for axes in row]
+        first.set_ybound(np.min(limits), np.max(limits))
+        for axes in others:
+            axes.sharey(first)
+
+
+def _add_legend(figure: Figure, layout: Layout) -> None:
+    entries: dict[str, Any] = {}
+    for axes in layout.panels:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    room = figure.bbox.width - 0.1 * figure.dpi
+    for columns in range(min(layout.legend_columns, len(entries)), 0, -1):
+        legend = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        if legend.get_window_extent().width <= room:
+            return
+        if columns > 1:
+            legend.remove()
+    for text in legend.get_texts() if entries else ():
+        _wrap(text, room - 0.6 * figure.dpi)
+
+
+def _settle(figure: Figure, layout: Layout, grid: Any) -> list[str]:
+    """Text and heights depend on each other, so they are adjusted in turn until both are still."""
+    rows = [layout.panels[i : i + grid.ncols] for i in range(0, len(layout.panels), grid.ncols)]
+    guess = min(0.75 * figure.get_figwidth() / grid.ncols, _TALLEST_PICTURE) + 0.8
+    legends = sum(each.get_window_extent().height for each in figure.legends) / figure.dpi
+    figure.set_figheight(len(rows) * guess + legends)
+    engine: Any = figure.get_layout_engine()
+    found = ["the layout did not settle"]
+    for _ in range(_ROUNDS):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            engine.execute(figure)
+        changed = [_fit_text(figure, row, index) for row in rows for index in range(len(row))]
+        wanted = np.array([_row_height(figure, row, layout.height) for row in rows])
+        given = np.array([_room(figure, row[0])[1] for row in rows])
+        if any(changed) or np.abs(wanted - given).max() > 0.05:
+            grid.set_height_ratios(wanted)
+            figure.set_figheight(round(figure.get_figheight() + (wanted - given).sum(), 2))
+            continue
+        for axes in figure.axes:
+            axes.get_tightbbox()  # moves its labels to where they will be drawn
+        if not (found := flaws(figure)):
+            break
+    return found
+
+
+def _room(figure: Figure, axes: Axes) -> np.ndarray:
+    """The width and height in inches that a panel may fill."""
+    return np.asarray(axes.get_position(original=True).size * figure.get_size_inches())
+
+
+def _shape(axes: Axes) -> float | None:
+    """Height over width, if that is fixed."""
+    aspect = axes.get_aspect()
+    return axes.get_box_aspect() or (None if aspect == "auto" else aspect * axes.get_data_ratio())
+
+
+def _row_height(figure: Figure, row: list[Axes], most: float | None) -> float:
+    heights = []
+    for axes in row:
+        width, shape = _room(figure, axes)[0], _shape(axes)
+        if shape:
+            heights.append(min(width * shape, most or _TALLEST_PICTURE))
+            continue
+        heights.append(min(max(0.85 * width, _LOWEST), most or _TALLEST_PLOT))
+        if isinstance(axes.yaxis.get_major_locator(), FixedLocator):
+            lines = [label.get_window_extent().height for label in tick_labels(axes.yaxis)]
+            heights.append(1.3 * len(lines) * max(lines, default=0) / figure.dpi)
+    return float(max(heights))
+
+
+def _fit_text(figure: Figure, row: list[Axes], index: int) -> bool:
+    """Wrap a panel's long labels, and make room among its ticks. True if anything changed."""
+    axes = row[index]
+    axes.apply_aspect()
+    box, others = axes.bbox, [each.bbox for each in figure.axes if each is not axes]
+    beside = [other for other in others if other.y0 < box.y1 and box.y0 < other.y1]
+    # A centred label may reach to the figure's edge, or halfway to the next panel.
+    gaps = [max(other.x0 - box.x1, box.x0 - other.x1) for other in beside]
+    reach = box.width + min(2 * box.x0, 2 * (figure.bbox.x1 - box.x1), *gaps) - 0.07 * figure.dpi
+    changes = [
+        _wrap(axes.title, reach),
+        _wrap(axes.xaxis.label, reach),
+        _wrap(axes.yaxis.label, box.height + 0.3 * figure.dpi),
+        _space_ticks(axes.xaxis),
+        _space_ticks(axes.yaxis),
+    ]
+    return any(changes)
+
+
+def _wrap(text: Text, room: float) -> bool:
+    def length() -> float:
+        extent = text.get_window_extent()
+        return float(extent.height if text.get_rotation() == 90 else extent.width)
+
+    if not text.get_text() or length() <= room:
+        return False
+    before = text.get_text()
+    lines = before.split("\n")
+    longest = max(len(word) for word in before.split())
+    for letters in range(max(map(len, lines)) - 1, min(longest, 16) - 1, -1):
+        options: dict[str, Any] = {"break_on_hyphens": letters < longest}
+        text.set_text("\n".join(textwrap.fill(line, letters, **options) for line in lines))
+        if length() <= room:
+            break
+    return text.get_text() != before
+
+
+def _space_ticks(axis: Any) -> bool:
+    labels, locator = tick_labels(axis), axis.get_major_locator()
+    upright = axis.axis_name == "x" and not any(label.get_rotation() for label in labels)
+    if not any(collisions(labels, gap=2.5 if upright else 0)):
+        return False
+    if isinstance(locator, MaxNLocator):
+        locator.set_params(nbins=max(len(labels) - 2, 1), min_n_ticks=2)
+        return len(tick_labels(axis)) < len(labels)
+    fixed = isinstance(locator, FixedLocator)
+    if axis.axis_name == "x" and fixed and labels[0].get_rotation() < 90:
+        look = {"rotation": 45 if upright else 90, "rotation_mode": "anchor", "ha": "right"}
+        names = [" ".join(label.get_text().split()) for label in axis.get_ticklabels()]
+        axis.set_ticks(locator.locs, names, va="top" if upright else "center", **look)
+        return True
+    if axis.axis_name == "y" and _shape(axis.axes) is None and fixed:
+        return False  # the row grows instead
+    for label in labels[1::2]:
+        label.set_visible(False)
+    return True

@@ -1,0 +1,235 @@
+"""The kinds of series that a panel can hold. Each writes down every point that it draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy.typing import ArrayLike
+
+from toys.analysis.statistics import t_interval
+from toys.errors import InputError
+from toys.plotting.style import GREYS
+
+if TYPE_CHECKING:
+    from toys.plotting.charts import Chart
+
+Role = Literal["ours", "control"]
+
+
+class Drawn(NamedTuple):
+    """One of our own series with its interval, kept so that runs can be drawn over each other."""
+
+    panel: "Panel"
+    label: str
+    x: Any
+    estimate: tuple[np.ndarray, ...]
+    categorical: bool
+
+
+@dataclass
+class Panel:
+    """`samples` have a row per seed, and are drawn as their mean with its 95% interval."""
+
+    chart: "Chart"
+    axes: Axes
+    name: str
+    bounds: tuple[float, float]
+    _categories: list[str] = field(default_factory=list)
+
+    def curve(
+        self,
+        x: ArrayLike,
+        samples: Float[np.ndarray, "seeds x"],
+        label: str,
+        role: Role = "ours",
+        *,
+        marked: bool = False,
+    ) -> None:
+        self.band(x, self._estimate(label, x, samples), label, role, marked=marked)
+
+    def band(
+        self,
+        x: ArrayLike,
+        estimate: tuple[np.ndarray, ...],
+        label: str,
+        role: Role = "ours",
+        *,
+        marked: bool = False,
+    ) -> None:
+        """A curve whose mean, low and high are already known."""
+        mean, low, high = self.note(label, x, *estimate)
+        if role == "ours":
+            self.chart.drawn.append(Drawn(self, label, x, estimate, categorical=False))
+        colour, marker, dash = self.chart.look(label, role)
+        look = {"color": colour, "linestyle": dash, "marker": marker * marked}
+        self.axes.plot(x, mean, label=_in_legend(label), **look)  # type: ignore[arg-type]
+        self.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+        self.axes.grid(visible=True, axis="y")
+        if not np.any(np.mod(x, 1)):
+            self._count_along_x()
+
+    def points(
+        self,
+        categories: Sequence[object],
+        samples: Float[np.ndarray, "seeds categories"],
+        label: str,
+        role: Role = "ours",
+        *,
+        shift: float = 0.0,
+    ) -> None:
+        self.ranges(
+            categories, self._estimate(label, categories, samples), label, role, shift=shift
+        )
+
+    def ranges(
+        self,
+        categories: Sequence[object],
+        estimate: tuple[np.ndarray, ...],
+        label: str,
+        role: Role = "ours",
+        *,
+        shift: float = 0.0,
+    ) -> None:
+        """Points whose mean, low and high are already known."""
+        self.note(label, categories, *estimate)
+        if role == "ours":
+            self.chart.drawn.append(Drawn(self, label, categories, estimate, categorical=True))
+        colour, marker, _ = self.chart.look(label, role)
+        self.marks(self.place(categories) + shift, estimate, label, color=colour, marker=marker)
+
+    def bars(
+        self,
+        categories: Sequence[object],
+        samples: Float[np.ndarray, "seeds categories"],
+        label: str,
+    ) -> None:
+        """Bars from zero, with a dot for each seed."""
+        mean, low, high = self.note(label, categories, *self._estimate(label, categories, samples))
+        self.chart.drawn.append(Drawn(self, label, categories, (mean, low, high), categorical=True))
+        colour, _, _ = self.chart.look(label, "ours")
+        x = self.place(categories)
+        self.axes.bar(x, mean, 0.66, color=colour, alpha=0.55, linewidth=0, label=_in_legend(label))
+        self.axes.vlines(x, low, high, color="black", linewidth=0.8)
+        self.axes.plot(x - 0.18, samples.T, ".", color=colour, markersize=3, clip_on=False)
+
+    def level(self, samples: Float[np.ndarray, " seeds"], label: str) -> None:
+        """A control that applies across the panel."""
+        (mean,), (low,), (high,) = self.note(
+            label, [""], *t_interval(samples[:, None], self.bounds)
+        )
+        colour, _, dash = self.chart.look(label, "control")
+        self.axes.axhline(mean, color=colour, linestyle=dash, label=_in_legend(label))
+        if high > low:
+            self.axes.axhspan(low, high, color=colour, alpha=0.18, linewidth=0)
+
+    def published(
+        self,
+        categories: Sequence[object],
+        ranges: Sequence[tuple[float, float] | None],
+        label: str = "Published",
+        *,
+        shift: float = 0.0,
+    ) -> None:
+        """Ranges from the paper, with None for a category that it does not report."""
+        categories = [name for name, known in zip(categories, ranges, strict=True) if known]
+        if not categories:
+            return
+        low, high = np.transpose([known for known in ranges if known])
+        noted = self.note(label, categories, (low + high) / 2, *np.clip([low, high], *self.bounds))
+        look = {"color": "black", "marker": "D", "markerfacecolor": "none", "markeredgewidth": 0.7}
+        self.marks(self.place(categories) + shift, noted, label, **look)
+
+    def lines(self, x: ArrayLike, rows: Float[np.ndarray, "lines x"], name: str) -> None:
+        """Many thin lines of one kind, such as a line per channel."""
+        for index, row in enumerate(rows):
+            self.note(f"{name} {index}", x, row)
+        self.axes.plot(x, rows.T, color=GREYS[0], linewidth=0.4, alpha=0.45)
+        self.axes.lines[-1].set_label(f"Each {name}")
+        self._count_along_x()
+
+    def scatter(
+        self,
+        points: Float[np.ndarray, "points 2"],
+        label: str,
+        role: Role = "ours",
+        size: float = 2,
+    ) -> None:
+        self.note(label, *points.T)
+        colour, marker, _ = self.chart.look(label, role)
+        look: dict[str, Any] = {"markersize": size, "mew": 1.0 * (role == "control"), "alpha": 0.6}
+        self.axes.plot(*points.T, marker, color=colour, label=_in_legend(label), **look)
+
+    def heatmap(
+        self,
+        values: Float[np.ndarray, "rows columns"],
+        limits: tuple[float, float],
+        aspect: Literal["auto", "equal"] = "auto",
+    ) -> AxesImage:
+        """Limits on both sides of zero get a diverging colour map."""
+        for index, row in enumerate(values):
+            self.note(f"row {index}", range(len(row)), row)
+        for axis in (self.axes.xaxis, self.axes.yaxis):
+            axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        self.axes.spines[:].set_visible(False)
+        colours = "RdBu_r" if limits[0] < 0 < limits[1] else "viridis"
+        return self.axes.imshow(
+            values, colours, vmin=limits[0], vmax=limits[1], aspect=aspect, interpolation="nearest"
+        )
+
+    def logarithmic(self, which: Literal["x", "y"]) -> None:
+        """Call it after drawing. Its ticks are plain text."""
+        self.axes.set(**{f"{which}scale": "log"})
+        axis = getattr(self.axes, f"{which}axis")
+        low, high = sorted(axis.get_view_interval())
+        axis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5), numticks=6))
+        axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-"))
+        axis.set_minor_formatter(NullFormatter())
+
+    def _estimate(self, label: str, x: Any, samples: np.ndarray) -> tuple[np.ndarray, ...]:
+        if np.ndim(samples) != 2 or np.shape(samples)[1] != len(x):
+            raise InputError(
+                f"The series {label!r} needs a row for each seed and {len(x)} columns, one for "
+                f"each x, but it has shape {np.shape(samples)}."
+            )
+        return t_interval(samples, self.bounds)
+
+    def _count_along_x(self) -> None:
+        self.axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        self.axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        self.axes.grid(visible=True, axis="y")
+
+    def note(self, series: str, x: Any, *estimate: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Write down y, or y with its low and high, for a chart that is drawn some other way."""
+        blank = (np.full(len(estimate[0]), np.nan),) * (3 - len(estimate))
+        self.chart.rows += [
+            (self.name, series, *row) for row in zip(x, *estimate, *blank, strict=True)
+        ]
+        return estimate
+
+    def marks(self, x: Any, estimate: tuple[np.ndarray, ...], label: str, **look: Any) -> None:
+        """Markers with error bars, in a look of the caller's. It must also `note` them."""
+        mean, low, high = estimate
+        errors = np.abs(np.nan_to_num([mean - low, high - mean]))
+        drawn = self.axes.errorbar(
+            x, mean, errors, linestyle="", elinewidth=0.8, label=_in_legend(label), **look
+        )
+        drawn.lines[0].set_clip_on(False)  # a marker at zero sits on the axis
+
+    def place(self, categories: Sequence[object]) -> np.ndarray:
+        """The positions of categories on the x axis, to which new ones are added."""
+        names = [str(category) for category in categories]
+        self._categories += [name for name in names if name not in self._categories]
+        self.axes.set_xticks(range(len(self._categories)), self._categories)
+        self.axes.set_xlim(-0.6, len(self._categories) - 0.4)
+        self.axes.grid(visible=True, axis="y")
+        return np.array([self._categories.index(name) for name in names])
+
+
+def _in_legend(label: str) -> str:
+    """matplotlib leaves out a label that starts with an underscore."""
+    return f"\N{ZERO WIDTH SPACE}{label}" if label.startswith("_") else label

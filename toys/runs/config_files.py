@@ -1,0 +1,182 @@
+"""Settings in a TOML, YAML or JSON file: reading one, and writing one to start from."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from toys.errors import InputError
+from toys.runs.results import FORMAT
+
+MAX_BYTES, MAX_DEPTH, MAX_VALUES = 16 * 2**20, 16, 10_000
+_KINDS = {".toml": "toml", ".yaml": "yaml", ".yml": "yaml", ".json": "json"}
+
+
+@dataclass(frozen=True)
+class Config:
+    """Whatever is None is left to the command, and then to the preset."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    experiment: str | None = None
+    preset: str | None = None
+    seeds: int | None = None
+    first_seed: int | None = None
+
+
+def read_config(file: str | Path) -> Config:
+    """A file of settings; or a run's folder, `results.json` or `run.json`."""
+    path = Path(file).expanduser()
+    if path.is_dir():
+        path /= "results.json" if (path / "results.json").exists() else "run.json"
+    kind = _kind(path)
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        text = _decode(path.read_bytes())
+        return _interpret({"toml": _toml, "yaml": _yaml, "json": _json}[kind](text))
+    except RecursionError:
+        reason = f"it nests more than {MAX_DEPTH} levels"
+    except OSError as error:
+        reason = str(error.strerror)
+    except ValueError as error:
+        reason = str(error).rstrip(".")
+    raise InputError(f"Cannot read settings from {path}: {reason}.")
+
+
+def config_text(about: Mapping[str, Any], path: Path) -> str:
+    """Every setting that `toys.describe` gave, each with its meaning where comments exist."""
+    kind = _kind(path)
+    head = {"experiment": about["name"], "preset": about["preset"], "seeds": about["seeds"]}
+    if kind == "json":
+        return json.dumps(head | {"settings": about["settings"]}, indent=2) + "\n"
+    equals, indent = (" = ", "") if kind == "toml" else (": ", "  ")
+
+    def line(key: str, value: Any) -> str:
+        return key + equals + json.dumps("none" if value is None else value, ensure_ascii=False)
+
+    lines = ["# Give this file to `toys run` with --config. What you delete is left to the preset."]
+    lines += [line(*item) for item in head.items()]
+    lines += ["", "[settings]" if kind == "toml" else "settings:"]
+    for key, value in about["settings"].items():
+        note = " ".join((about["descriptions"][key] or key).split()) + "."
+        if key in about["paper_settings"]:
+            note += " " + line("In the paper preset, it", about["paper_settings"][key]) + "."
+        note = note.replace(f"it{equals}", "it is ")
+        note += " The paper does not say." * (key in about["guessed"])
+        lines += [f"{indent}# {note}", indent + line(key, value)]
+    return "\n".join(lines) + "\n"
+
+
+def _kind(path: Path) -> str:
+    if path.suffix.lower() not in _KINDS:
+        raise InputError(f"A file of settings must end in .toml, .yaml or .json, unlike {path}.")
+    return _KINDS[path.suffix.lower()]
+
+
+def _decode(content: bytes) -> str:
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="replace")  # what Windows calls ANSI
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _toml(text: str) -> Any:
+    # Python's spelling of these is no TOML, but it is what Python's users type.
+    text = re.sub(r"(?m)^([^=#\n]+= *)(True|False|None|none)\b", r'\1"\2"', text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.rstrip().split("\n")[int(place[1]) - 1 if place else -1].strip()
+        if re.match("Cannot (overwrite|declare)", str(error)):
+            raise InputError(f"{line.partition('=')[0].strip()} is given twice") from None
+        raise InputError(f"{error}{_comma_hint(line)}") from None
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_distinct)
+    except json.JSONDecodeError as error:
+        hint = _comma_hint(text[max(error.pos - 2, 0) : error.pos + 2])
+        raise InputError(f"{error.msg} at line {error.lineno}{hint}") from None
+
+
+def _yaml(text: str) -> Any:
+    """Every scalar stays text, as on the command line: YAML itself would misread 1e-3 and 010."""
+    import yaml
+
+    budget = iter(range(MAX_VALUES))  # aliases can make a small file stand for a vast tree
+
+    def build(node: Any) -> Any:
+        if next(budget, None) is None:
+            raise InputError(f"it holds more than {MAX_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            return _distinct((str(build(key)), build(value)) for key, value in node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return [build(item) for item in node.value]
+        return None if node.value in ("", "~", "null") and not node.style else node.value
+
+    try:
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(f"{getattr(error, 'problem', 'it is not YAML')}{where}") from None
+    return {} if root is None else build(root)
+
+
+def _comma_hint(text: str) -> str:
+    return ". Write a decimal point, not a comma" if re.search(r"\d,\d", text) else ""
+
+
+def _distinct(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"{key} is given twice")
+        found[key] = value
+    return found
+
+
+def _dotted(tree: Mapping[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{prefix}{key.strip()}.", depth + 1)
+        else:
+            yield prefix + key.strip(), value
+
+
+def _interpret(tree: Any) -> Config:
+    if not isinstance(tree, dict):
+        raise InputError("it must hold keys with their values")
+    # What toyworlds wrote has more in it than settings.
+    stored = "settings" in tree and ("format" in tree or "descriptions" in tree)
+    if stored and tree.get("format", FORMAT) != FORMAT:
+        raise InputError(f"it is in format {tree['format']}. Upgrade toyworlds")
+    experiment, preset = tree.pop("experiment", None), tree.pop("preset", None)
+    seeds, first = tree.pop("seeds", None), tree.pop("first_seed", None)
+    if stored and isinstance(seeds, list) and seeds:
+        first, seeds = seeds[0], len(seeds)
+    inner = tree.pop("settings", None) or {}
+    if not isinstance(inner, dict):
+        raise InputError("settings must hold keys with their values")
+    return Config(
+        _distinct([*_dotted(inner), *_dotted({} if stored else tree)]),
+        None if experiment is None else str(experiment),
+        None if preset is None else str(preset),
+        _whole("seeds", seeds),
+        _whole("first_seed", first),
+    )
+
+
+def _whole(name: str, value: Any) -> int | None:
+    try:
+        return None if value is None else int(str(value))
+    except ValueError:
+        raise InputError(f"{name} must be a whole number, not {value!r}") from None

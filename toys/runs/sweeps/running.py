@@ -1,0 +1,127 @@
+"""Running a grid's cells in turn. A cell that fails is written down, and the others go on."""
+
+import re
+import time
+from pathlib import Path
+
+from toys.errors import InputError, RunError
+from toys.runs.files import write_atomically
+from toys.runs.folder import Manifest, is_used, locked, namesakes
+from toys.runs.freshness import code_digest
+from toys.runs.progress import Progress
+from toys.runs.request import Request
+from toys.runs.results import Results, load
+from toys.runs.sweeps.grid import Grid, describe_point
+from toys.runs.sweeps.stored import Cell, Sweep, load_sweep
+from toys.runs.tables import divergences
+
+_LONGEST_NAME = 100
+
+
+def run_sweep(
+    grid: Grid, out: Path | None, *, workers: int | None, use_cache: bool, progress: bool
+) -> Sweep:
+    first = grid.requests[0]
+    sweep = Sweep(
+        experiment=first.experiment.name,
+        file=first.experiment.file,
+        preset=first.preset,
+        seeds=list(first.seeds),
+        grid=grid.values,
+        fixed=grid.fixed,
+        cells=[Cell(values=grid.point(request)) for request in grid.requests],
+    )
+    stem = Path("runs", f"{sweep.experiment}-{sweep.preset}-sweep")
+    folder = out or next(each for each in namesakes(stem) if not _conflict(each, sweep))
+    if reason := _conflict(folder, sweep):
+        raise InputError(f"{folder} {reason}. Choose another folder with --out, or remove it.")
+    codes = [code_digest(request) for request in grid.requests]
+    with locked(folder):
+        stems = [folder / "cells" / _folder_name(cell) for cell in sweep.cells]
+        for index, request in enumerate(grid.requests):
+            if done := _finished(request, stems[index], codes[index]):
+                sweep.cells[index] = _record(sweep.cells[index], done)
+        sweep.write(folder)
+        refusals = []
+        for index, (cell, request) in enumerate(zip(sweep.cells, grid.requests, strict=True)):
+            with Progress(shown=progress) as display:
+                title = f"Cell {index + 1} of {len(stems)}, {describe_point(cell.values)}"
+                display.say(title + ": already finished" * bool(cell.folder))
+                if cell.folder:
+                    continue
+                try:
+                    cell = _record(cell, _run(request, stems[index], display, workers, use_cache))
+                except Exception as error:
+                    refusals += [error] * isinstance(error, InputError)
+                    plain = isinstance(error, InputError | RunError)
+                    cell = Cell(values=cell.values, error=str(error) if plain else repr(error))
+                    display.say(f"The cell failed: {cell.error}")
+            sweep.cells[index] = cell
+            sweep.write(folder)
+        if len(refusals) == len(stems):
+            raise refusals[0]
+        sweep.attach(folder, first.experiment.path if sweep.file else None)
+        _write_outputs(sweep)
+    return sweep
+
+
+def _conflict(folder: Path, wanted: Sweep) -> str | None:
+    """Other values and seeds are welcome, so that a sweep can be widened."""
+    if not folder.exists():
+        return None
+    if not folder.is_dir():
+        return "is a file"
+    if not (folder / "sweep.json").exists():
+        return "holds files that are not a sweep" if is_used(folder) else None
+    held = load_sweep(folder)
+    if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
+        return f"holds a {held.preset} sweep of {held.experiment}"
+    if held.grid.keys() != wanted.grid.keys():
+        return f"holds a sweep of {' and '.join(held.grid)}"
+    if held.fixed != wanted.fixed:
+        return f"holds a sweep with {describe_point(held.fixed) or 'no other changes'}"
+    return None
+
+
+def _folder_name(cell: Cell) -> str:
+    """Two cells may get one name. The later one's folder is then numbered."""
+    name = ",".join(describe_point({key: cell.values[key]}) for key in sorted(cell.values))
+    return re.sub(r"[^\w.=,+-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME]
+
+
+def _finished(request: Request, stem: Path, code: str) -> Results | None:
+    wanted = Manifest.of(request)
+    for folder in namesakes(stem):
+        try:
+            held = Manifest.read(folder)
+            same = held and (held.settings, held.seeds) == (wanted.settings, wanted.seeds)
+            if held and same and held.code == code:
+                return load(folder)
+        except InputError:
+            continue  # running the cell mends it, or says what is wrong
+    return None
+
+
+def _run(
+    request: Request, stem: Path, display: Progress, workers: int | None, use_cache: bool
+) -> Results:
+    from toys.runs.runner import execute
+
+    now = time.monotonic()
+    return execute(
+        request, None, display, workers=workers, use_cache=use_cache, began=now, stem=stem
+    )
+
+
+def _record(cell: Cell, results: Results) -> Cell:
+    return Cell(values=cell.values, folder=results.folder.name, error=divergences(results))
+
+
+def _write_outputs(sweep: Sweep) -> None:
+    from toys.runs.drawing import draw
+    from toys.runs.sweeps.charts import sweep_charts
+    from toys.runs.tidy import sweep_sheets
+
+    for name, text in sweep_sheets(sweep).items():
+        write_atomically(sweep.folder / name, text.encode())
+    draw(lambda: sweep_charts(sweep), sweep.folder / "figures")

@@ -1,0 +1,118 @@
+"""What a sweep stores beside its cells' own run folders: `sweep.json`, in format 1."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, PrivateAttr
+
+from toys.errors import InputError
+from toys.runs.files import write_atomically
+from toys.runs.results import FORMAT, ClaimResult, Results, Stored, load, read_stored
+from toys.runs.settings import as_text
+from toys.runs.sweeps.grid import describe_point
+from toys.runs.tables import Table, with_interval
+
+if TYPE_CHECKING:
+    from toys.runs.display import Display
+
+
+class Cell(Stored):
+    """With neither a folder nor an error, it has yet to run. A diverged cell has both."""
+
+    values: dict[str, Any]
+    folder: str | None = Field(default=None, pattern=r"^\w[\w.=,+-]*$")  # its name under cells/
+    error: str | None = None
+
+
+class Sweep(Stored):
+    """A grid of runs. `toys.sweep` and `toys.load_sweep` return one."""
+
+    format: int = FORMAT
+    experiment: str
+    file: str | None
+    preset: str
+    seeds: list[int]
+    grid: dict[str, list[Any]]
+    fixed: dict[str, Any]
+    cells: list[Cell]
+    _folder: Path = PrivateAttr()
+    _source: str | Path | None = PrivateAttr(None)
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @cached_property
+    def runs(self) -> list[Results | None]:
+        """Each cell's results, or None if it has none."""
+        cells = self.folder / "cells"
+        return [
+            load(cells / cell.folder, experiment=self._source) if cell.folder else None
+            for cell in self.cells
+        ]
+
+    @property
+    def finished(self) -> Iterator[tuple[Cell, Results]]:
+        return ((cell, run) for cell, run in zip(self.cells, self.runs, strict=True) if run)
+
+    @property
+    def claims(self) -> dict[str, list[ClaimResult | None]]:
+        """By id, with an entry for each cell."""
+        return claims_across(self.runs)
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"{describe_point(cell.values)}: {cell.error}" for cell in self.cells if cell.error]
+
+    def attach(self, folder: Path, source: str | Path | None) -> None:
+        self._folder, self._source = folder.resolve(), source
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / "sweep.json", self.model_dump_json(indent=1).encode() + b"\n")
+
+    def summary(self) -> "Display":
+        from toys.runs.display import Display
+
+        rows: list[tuple[str, ...]] = [
+            (
+                name,
+                *map(as_text, cell.values.values()),
+                with_interval(claim) if claim else "",
+                claim.verdict if claim else "no result",
+            )
+            for name, across in self.claims.items()
+            for cell, claim in zip(self.cells, across, strict=True)
+            if claim or not cell.folder
+        ]
+        done, seeds = len(list(self.finished)), len(self.seeds)
+        return Display(
+            f"{self.experiment}: preset {self.preset}, {done} of {len(self.cells)} cells, "
+            f"{seeds} seed{'s' * (seeds > 1)}",
+            Table(("Claim", *self.grid, "Ours [95%]", "Verdict"), rows),
+            self.failures,
+        )
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def claims_across(runs: list[Results | None]) -> dict[str, list[ClaimResult | None]]:
+    by_id = [{claim.id: claim for claim in run.claims} if run else {} for run in runs]
+    return {name: [each.get(name) for each in by_id] for some in by_id for name in some}
+
+
+def load_sweep(folder: str | Path, *, experiment: str | Path | None = None) -> Sweep:
+    """Open a sweep, finished or not. `experiment` is passed on to its runs, as in `toys.load`."""
+    folder = Path(folder).expanduser()
+    if not (folder / "sweep.json").is_file():
+        raise InputError(f"{folder} is not a sweep: there is no {folder / 'sweep.json'}.")
+    sweep = read_stored(Sweep, folder / "sweep.json")
+    sweep.attach(folder, experiment)
+    return sweep

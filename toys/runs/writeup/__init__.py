@@ -1,0 +1,1 @@
+"""What a writeup needs from finished runs: figures, a report, and LaTeX."""

@@ -1,0 +1,125 @@
+"""`toys plot`, `toys report` and `toys export`. None of them trains, or reads a checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toys.errors import InputError, did_you_mean
+from toys.plotting.venues import page_for
+from toys.runs import catalog
+from toys.runs.files import write_atomically
+from toys.runs.results import Results
+from toys.runs.writeup.sections import Comparison, Runs, open_sections
+
+FORMATS = ("pdf", "png", "svg")
+_MARK = "Written by toyworlds, which may overwrite it."
+_SHARED_FILES = ("numbers.tex", "references.bib", "preview.tex", "remake.sh")
+
+
+def plot(
+    run: Runs,
+    *,
+    out: str | Path | None = None,
+    formats: Sequence[str] = ("pdf", "png"),
+    venue: str | None = None,
+    width: str | float | None = None,
+    experiment: str | Path | None = None,
+) -> list[Path]:
+    """Redraw runs or sweeps, each in its own `figures` folder by default; return the files written.
+
+    Several runs of one experiment are also drawn together. A run of your own file needs that file
+    as `experiment`, since a run folder holds no code.
+    """
+    formats, page = _checked(formats), page_for(venue, width)
+    sections, root = open_sections(run, experiment), _folder(out) if out else None
+    from toys.runs.drawing import draw
+
+    written = []
+    for section in sections:
+        if root:
+            target = root if len(sections) == 1 else root / section.slug
+        elif isinstance(section.subject, Comparison):
+            target = Path("runs", section.slug)
+        else:
+            target = section.subject.folder / "figures"
+        written += draw(section.charts, target, formats, page)
+    if not written:
+        raise InputError(
+            "There is nothing to draw. A run needs a seed that did not diverge, and a sweep needs "
+            "a finished cell and at most two swept settings."
+        )
+    return written
+
+
+def report(
+    run: Runs | None = None,
+    *,
+    out: str | Path = "report.html",
+    experiment: str | Path | None = None,
+) -> Path:
+    """Write one self-contained HTML file about runs or sweeps; by default, the shipped ones."""
+    path = Path(out).expanduser()
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is one file, whose name ends in .html, unlike {path}.")
+    _folder(path.parent)
+    _refuse_foreign(path)
+    sections = open_sections(
+        catalog.every_shipped() if run is None else run, experiment, compare=run is not None
+    )
+    from toys.runs.writeup.report import report_html
+
+    title = sections[0].name if len(sections) == 1 else "toyworlds report"
+    if run is None:
+        title, shipped = "toyworlds gallery", [each.subject for each in sections]
+        names = [f"{r.experiment}-{r.preset}" for r in shipped if isinstance(r, Results)]
+        sections = [replace(s, name=n, slug=n) for s, n in zip(sections, names, strict=True)]
+    html = report_html(title, sections, _MARK)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, html.encode())
+    return path
+
+
+def export(
+    run: Runs,
+    *,
+    out: str | Path,
+    formats: Sequence[str] = ("pdf",),
+    venue: str | None = None,
+    width: str | float | None = None,
+    experiment: str | Path | None = None,
+) -> list[Path]:
+    """Write figures, CSVs, tables, macros, BibTeX and commands for a paper; return the files."""
+    formats, page, root = _checked(formats), page_for(venue, width), _folder(out)
+    sections = open_sections(run, experiment)
+    for name in _SHARED_FILES:
+        _refuse_foreign(root / name)
+    from toys.runs.writeup.export import write_export
+
+    given = [("--venue", venue), ("--width", width), *(("--format", name) for name in formats)]
+    options = [str(word) for pair in given if pair[1] is not None for word in pair]
+    return write_export(sections, root, formats, page, options=options, mark=_MARK)
+
+
+def _checked(formats: Sequence[str]) -> list[str]:
+    texts = [formats] if isinstance(formats, str) else formats
+    names = [name.strip(". ").lower() for text in texts for name in text.split(",")]
+    for name in names:
+        if name not in FORMATS:
+            raise InputError(f"There is no format {name!r}.{did_you_mean(name, FORMATS)}")
+    return list(dict.fromkeys(names))
+
+
+def _folder(out: str | Path) -> Path:
+    folder = Path(out).expanduser()
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write to {folder}, because {nearest} is a file.")
+    return folder
+
+
+def _refuse_foreign(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(200)
+        if start and _MARK.encode() not in start:
+            raise InputError(f"{path} was not written by toyworlds. Choose another --out.")

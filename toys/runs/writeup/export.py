@@ -1,0 +1,138 @@
+"""A folder to copy into a paper: figures, data, tables, numbers, references and commands."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from toys.plotting.venues import Page
+from toys.runs.drawing import draw
+from toys.runs.files import write_atomically
+from toys.runs.results import ClaimResult, Results
+from toys.runs.sweeps.grid import describe_point
+from toys.runs.sweeps.stored import Sweep
+from toys.runs.tables import number
+from toys.runs.tidy import run_sheets, sweep_sheets
+from toys.runs.writeup.commands import as_argument
+from toys.runs.writeup.facts import Facts, facts_of
+from toys.runs.writeup.latex import bibtex, booktabs, citation_key, escape, macro_name
+from toys.runs.writeup.sections import Section, distinct
+
+_PREVIEW = r"""\documentclass{article}
+\usepackage[T1]{fontenc}
+\usepackage{lmodern,booktabs,graphicx}
+\usepackage[margin=2cm]{geometry}
+\input{numbers}
+\begin{document}
+BODY
+\clearpage
+\nocite{*}
+\bibliographystyle{plain}
+\bibliography{references}
+\end{document}
+"""
+
+
+def write_export(
+    sections: Sequence[Section],
+    out: Path,
+    formats: Sequence[str],
+    page: Page,
+    *,
+    options: Sequence[str],
+    mark: str,
+) -> list[Path]:
+    """`options` are those of `toys export` that give these figures again."""
+    facts = [facts_of(section) for section in sections]
+    papers = list(dict.fromkeys(each.paper for each in facts if each.paper))
+    references = map(bibtex, distinct(map(citation_key, papers)), papers)
+    texts: dict[str, str] = {}
+    written, preview = [], []
+    for section, known in zip(sections, facts, strict=True):
+        written += (files := draw(section.charts, out / section.slug / "figures", formats, page))
+        own = _tables(known) | _sheets(section) | dict(_figure_blocks(files, out))
+        texts |= {f"{section.slug}/{name}": text for name, text in own.items()}
+        preview += [rf"\clearpage\section{{{escape(section.name)}}}", escape(known.heading)]
+        preview += [
+            rf"\input{{{section.slug}/{name}}}"
+            if name.startswith("figures/")
+            else rf"\par\bigskip\noindent{{\footnotesize\input{{{section.slug}/{name}}}}}\par"
+            for name in own
+            if name.endswith(".tex") and name != "tables/settings.tex"  # it may outgrow a page
+        ]
+    texts |= {
+        "numbers.tex": f"% {mark}\n{_numbers(sections)}",
+        "references.bib": f"% {mark}\n" + "\n".join(references),
+        "preview.tex": f"% {mark}\n" + _PREVIEW.replace("BODY", "\n".join(preview)),
+        "remake.sh": f"#!/bin/sh\n# {mark}\n{_script(sections, facts, options)}",
+    }
+    for name, text in texts.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out / name, text.encode())
+    return written + [out / name for name in texts]
+
+
+def _tables(facts: Facts) -> dict[str, str]:
+    titled = {"Verdicts": facts.verdicts} | facts.tables
+    return {f"tables/{t.split()[0].lower()}.tex": booktabs(table) for t, table in titled.items()}
+
+
+def _sheets(section: Section) -> dict[str, str]:
+    if isinstance(section.subject, Results):
+        return run_sheets(section.subject)
+    return sweep_sheets(section.subject) if isinstance(section.subject, Sweep) else {}
+
+
+def _figure_blocks(files: Sequence[Path], out: Path) -> Iterator[tuple[str, str]]:
+    """A float for each figure that LaTeX can include, at the size at which it was drawn."""
+    for caption in (file for file in files if file.suffix == ".txt"):
+        usable = [p for p in map(caption.with_suffix, (".pdf", ".png")) if p in files]
+        for picture in usable[:1]:
+            lines = [
+                r"\begin{figure}[htbp]\centering",
+                rf"\includegraphics{{{picture.relative_to(out).as_posix()}}}",
+                rf"\caption{{{escape(caption.read_text('utf-8'))}}}",
+                r"\end{figure}",
+            ]
+            yield f"figures/{caption.stem}.tex", "\n".join(lines) + "\n"
+
+
+def _numbers(sections: Sequence[Section]) -> str:
+    quoted: list[tuple[str, str]] = []
+    for section in sections:
+        subject, runs = section.subject, {}
+        if isinstance(subject, Results):
+            runs = {section.slug: subject}
+        elif isinstance(subject, Sweep):
+            runs = {f"{section.slug} {describe_point(c.values)}": r for c, r in subject.finished}
+        for name, run in runs.items():
+            quoted.append((f"{name} seeds", str(len(run.seeds))))
+            quoted.append((f"{name} minutes", f"{run.seconds / 60:.1f}"))
+            quoted += [(f"{name} {c.id} {k}", v) for c in run.claims for k, v in _quoted(c)]
+    # Numbering a repeat would bring in digits, so they are spelled out a second time.
+    names = distinct(macro_name(name) for name, _ in quoted)
+    while (spelled := distinct(map(macro_name, names))) != names:
+        names = spelled
+    return "".join(
+        f"\\newcommand{{\\toys{name}}}{{{escape(value)}}}\n"
+        for name, (_, value) in zip(names, quoted, strict=True)
+    )
+
+
+def _quoted(claim: ClaimResult) -> Iterator[tuple[str, str]]:
+    """A number that is missing is still defined, so that a paper compiles after a rerun."""
+    low, high = claim.interval or (None, None)
+    values = {"": claim.mean, "low": low, "high": high}
+    if claim.control:
+        values["control"] = claim.control.mean
+    yield from ((key, "n/a" if value is None else number(value)) for key, value in values.items())
+    yield "verdict", claim.verdict
+
+
+def _script(sections: Sequence[Section], facts: Sequence[Facts], options: Sequence[str]) -> str:
+    stored = [s for s in sections if isinstance(s.subject, Results | Sweep)]
+    files = [s.subject.file for s in stored if isinstance(s.subject, Results) and s.subject.file]
+    own = ["--experiment", as_argument(files[0])] if files else []
+    export = ["toys", "export", *(f"runs/{s.slug}" for s in stored), *own, *options]
+    # Status 1 is a diverged seed or a failed cell, which the original may have had too.
+    lines = [f"{each.command} || [ $? -eq 1 ]" for each in facts if each.command]
+    return "\n".join(["set -e", *lines, shlex.join([*export, "--out", "remade"]), ""])

@@ -1,0 +1,103 @@
+"""Opening the runs and sweeps of a writeup, under names that tell them apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toys.errors import InputError
+from toys.runs import catalog
+from toys.runs.results import Results, load
+from toys.runs.sweeps.stored import Sweep, load_sweep
+
+if TYPE_CHECKING:
+    from toys.plotting.charts import Chart
+
+Run = str | Path | Results | Sweep
+Runs = Run | Iterable[Run]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    experiment: str
+    runs: dict[str, Results]
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # as the user wrote it
+    slug: str  # for files and links
+    subject: Results | Sweep | Comparison
+
+    def charts(self) -> Iterator["Chart"]:
+        from toys.runs.drawing import charts_of
+        from toys.runs.sweeps.charts import sweep_charts
+        from toys.runs.writeup.comparison import comparison_charts
+
+        if isinstance(self.subject, Comparison):
+            yield from comparison_charts(self.subject.runs)
+        elif isinstance(self.subject, Sweep):
+            yield from sweep_charts(self.subject)
+        elif self.subject.measured_seeds:
+            yield from charts_of(self.subject)
+
+
+def open_sections(runs: Runs, experiment: str | Path | None, compare: bool = True) -> list[Section]:
+    """One for each run or sweep, and then one for each experiment that has several runs."""
+    given = [runs] if isinstance(runs, str | Path | Results | Sweep) else list(runs)
+    stored = list({each.folder: each for each in map(_open, given)}.values())
+    if not stored:
+        raise InputError("Name at least one run folder.")
+    if experiment:
+        file = catalog.find(experiment).path
+        chosen = [each for each in stored if each.file] or stored
+        stored = [_attached(each, file) if each in chosen else each for each in stored]
+    for each in stored:
+        if isinstance(each, Results):
+            _ = each.source  # a missing file is refused before anything is written
+    named: list[tuple[str, Results | Sweep | Comparison]] = list(
+        zip(_names([each.folder for each in stored]), stored, strict=True)
+    )
+    groups: dict[str, dict[str, Results]] = {}
+    for name, subject in named:
+        if compare and isinstance(subject, Results) and subject.measured_seeds:
+            groups.setdefault(subject.experiment, {})[name] = subject
+    named += [(f"{e}-comparison", Comparison(e, g)) for e, g in groups.items() if len(g) > 1]
+    slugs = distinct(re.sub(r"[^A-Za-z0-9]+", "-", n).strip("-")[:80] or "run" for n, _ in named)
+    return [Section(name, slug, each) for (name, each), slug in zip(named, slugs, strict=True)]
+
+
+def distinct(names: Iterable[str], joint: str = "-") -> list[str]:
+    """A repeat is numbered. Case does not count, since some file systems ignore it."""
+    taken: dict[str, str] = {}
+    for name in names:
+        number, candidate = 1, name
+        while candidate.lower() in taken:
+            number += 1
+            candidate = f"{name}{joint}{number}"
+        taken[candidate.lower()] = candidate
+    return list(taken.values())
+
+
+def _open(run: Run) -> Results | Sweep:
+    if isinstance(run, Results | Sweep):
+        return run
+    return load_sweep(run) if (Path(run).expanduser() / "sweep.json").is_file() else load(run)
+
+
+def _attached(stored: Results | Sweep, file: Path) -> Results | Sweep:
+    return (load_sweep if isinstance(stored, Sweep) else load)(stored.folder, experiment=file)
+
+
+def _names(folders: list[Path]) -> list[str]:
+    """The last part of each path, or as many parts as it takes to tell it from the others."""
+    names = [folder.name for folder in folders]
+    for parts in range(2, max(len(folder.parts) for folder in folders) + 1):
+        counts = Counter(names)
+        names = [
+            name if counts[name] == 1 else Path(*folder.parts[-parts:]).as_posix()
+            for name, folder in zip(names, folders, strict=True)
+        ]
+    return [name.encode(errors="replace").decode() for name in names]
