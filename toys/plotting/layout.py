@@ -20,7 +20,8 @@ from toys.plotting.legibility import collisions, flaws, tick_labels
 _PLOT_WIDTH, _PICTURE_WIDTH = 1.5, 1.0
 _DESIGN_WIDTH = 5.5
 _LOWEST, _TALLEST_PLOT, _TALLEST_PICTURE = 0.9, 1.55, 2.3
-_ROUNDS = 7
+_ROUNDS = 8
+_SECOND_THOUGHTS = 3  # rounds in which a label may unwrap again; later it could flip for ever
 
 
 @dataclass
@@ -39,23 +40,26 @@ def fit(figure: Figure, layout: Layout) -> list[str]:
     """Lay the figure out, and return any flaws that even a single column leaves."""
     if not layout.panels:
         return []
-    labels = [axes.get_ylabel() for axes in layout.panels]
+    labels = [(axes.get_title(), axes.get_xlabel(), axes.get_ylabel()) for axes in layout.panels]
     if layout.shared_y:
         _share_limits(layout)
     if layout.legend_columns:
         _add_legend(figure, layout)
-    bar, found = None, []
+    bar: Any = None
+    found: list[str] = []
     for columns in _column_counts(figure, layout):
         grid = figure.add_gridspec(ceil(len(layout.panels) / columns), columns)
-        for index, (axes, label) in enumerate(zip(layout.panels, labels, strict=True)):
+        for index, (axes, (title, x, y)) in enumerate(zip(layout.panels, labels, strict=True)):
             axes.set_subplotspec(grid[index])
             inner = layout.shared_y and bool(index % columns and index % layout.columns)
-            axes.set_ylabel("" if inner else label)
+            axes.set(title=title, xlabel=x, ylabel="" if inner else y)
             axes.tick_params(labelleft=not inner)
-        if layout.colour_bar and bar is None:
+        if layout.colour_bar:
+            if bar:
+                bar.remove()
             image, label = layout.colour_bar
-            slim = 25 * grid.nrows**0.7
-            bar = figure.colorbar(image, ax=layout.panels, label=label, aspect=slim, pad=0.02)
+            size: dict[str, Any] = {"aspect": 25, "shrink": min(1, 1.5 / grid.nrows), "pad": 0.02}
+            bar = figure.colorbar(image, ax=layout.panels, label=label, **size)
             bar.outline.set_visible(False)
         if not (found := _settle(figure, layout, grid)):
             break
@@ -106,12 +110,15 @@ def _settle(figure: Figure, layout: Layout, grid: Any) -> list[str]:
     guess = min(0.75 * figure.get_figwidth() / grid.ncols, _TALLEST_PICTURE) + 0.8
     legends = sum(each.get_window_extent().height for each in figure.legends) / figure.dpi
     figure.set_figheight(len(rows) * guess + legends)
-    engine: Any = figure.get_layout_engine()
     found = ["the layout did not settle"]
-    for _ in range(_ROUNDS):
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            engine.execute(figure)
-        changed = [_fit_text(figure, row, index) for row in rows for index in range(len(row))]
+    labels = [(text, text.get_text()) for axes in layout.panels for text in _labels(axes)]
+    for round_ in range(_ROUNDS):
+        _arrange(figure, layout.panels)
+        before = [text.get_text() for text, _ in labels]
+        for text, whole in labels if round_ < _SECOND_THOUGHTS else ():
+            text.set_text(whole)
+        changed = [_fit_text(figure, axes) for axes in layout.panels]
+        changed.append(before != [text.get_text() for text, _ in labels])
         wanted = np.array([_row_height(figure, row, layout.height) for row in rows])
         given = np.array([_room(figure, row[0])[1] for row in rows])
         if any(changed) or np.abs(wanted - given).max() > 0.05:
@@ -123,6 +130,17 @@ def _settle(figure: Figure, layout: Layout, grid: Any) -> list[str]:
         if not (found := flaws(figure)):
             break
     return found
+
+
+def _arrange(figure: Figure, panels: list[Axes]) -> None:
+    """Margins are measured with every panel filling its room. Around a fixed shape, they drift."""
+    shapes = [(axes, axes.get_aspect(), axes.get_box_aspect()) for axes in panels]
+    for axes in panels:
+        axes.set(aspect="auto", box_aspect=None)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    for axes, aspect, box_aspect in shapes:
+        axes.set(aspect=aspect, box_aspect=box_aspect)
 
 
 def _room(figure: Figure, axes: Axes) -> np.ndarray:
@@ -150,32 +168,31 @@ def _row_height(figure: Figure, row: list[Axes], most: float | None) -> float:
     return float(max(heights))
 
 
-def _fit_text(figure: Figure, row: list[Axes], index: int) -> bool:
-    """Wrap a panel's long labels, and make room among its ticks. True if anything changed."""
-    axes = row[index]
+def _labels(axes: Axes) -> tuple[Text, Text, Text]:
+    return axes.title, axes.xaxis.label, axes.yaxis.label
+
+
+def _fit_text(figure: Figure, axes: Axes) -> bool:
+    """Wrap a panel's long labels, and make room among its ticks. True if the ticks changed."""
     axes.apply_aspect()
     box, others = axes.bbox, [each.bbox for each in figure.axes if each is not axes]
     beside = [other for other in others if other.y0 < box.y1 and box.y0 < other.y1]
     # A centred label may reach to the figure's edge, or halfway to the next panel.
     gaps = [max(other.x0 - box.x1, box.x0 - other.x1) for other in beside]
     reach = box.width + min(2 * box.x0, 2 * (figure.bbox.x1 - box.x1), *gaps) - 0.07 * figure.dpi
-    changes = [
-        _wrap(axes.title, reach),
-        _wrap(axes.xaxis.label, reach),
-        _wrap(axes.yaxis.label, box.height + 0.3 * figure.dpi),
-        _space_ticks(axes.xaxis),
-        _space_ticks(axes.yaxis),
-    ]
-    return any(changes)
+    rooms = reach, reach, box.height + 0.3 * figure.dpi
+    for text, room in zip(_labels(axes), rooms, strict=True):
+        _wrap(text, room)
+    return any([_space_ticks(axes.xaxis), _space_ticks(axes.yaxis)])
 
 
-def _wrap(text: Text, room: float) -> bool:
+def _wrap(text: Text, room: float) -> None:
     def length() -> float:
         extent = text.get_window_extent()
         return float(extent.height if text.get_rotation() == 90 else extent.width)
 
     if not text.get_text() or length() <= room:
-        return False
+        return
     before = text.get_text()
     lines = before.split("\n")
     longest = max(len(word) for word in before.split())
@@ -184,7 +201,6 @@ def _wrap(text: Text, room: float) -> bool:
         text.set_text("\n".join(textwrap.fill(line, letters, **options) for line in lines))
         if length() <= room:
             break
-    return text.get_text() != before
 
 
 def _space_ticks(axis: Any) -> bool:
