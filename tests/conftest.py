@@ -2,9 +2,11 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -43,6 +45,17 @@ def toys_command():
         return subprocess.run(command, capture_output=True, text=True, env=env, timeout=600)
 
     return run
+
+
+@pytest.fixture
+def wheel(tmp_path, monkeypatch):
+    """Where the built wheel is unpacked. New processes import it, and not the checkout."""
+    builder = WheelBuilder(str(Path(__file__).parents[1]))
+    (built,) = builder.build(directory=str(tmp_path), versions=["standard"])
+    site = tmp_path.resolve() / "site"
+    zipfile.ZipFile(built).extractall(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    return site
 
 
 @pytest.fixture

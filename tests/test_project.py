@@ -2,25 +2,21 @@ import json
 import re
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_wheel_works_beside_a_users_own_experiments_package(toys_command, tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    zipfile.ZipFile(wheel).extractall("site")
-    packages = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
+def test_the_wheel_works_beside_a_users_own_experiments_package(toys_command, wheel):
+    packages = {path.name for path in wheel.iterdir() if path.suffix != ".dist-info"}
     assert packages == {"toys", "toys_experiments", "toys_figures"}
     Path("experiments").mkdir()
     Path("experiments/__init__.py").write_text("raise RuntimeError")
-    shown = json.loads(toys_command("show", "onion", "--json", PYTHONPATH=tmp_path / "site").stdout)
-    assert Path(shown["shipped"]) == tmp_path.resolve() / "site/toys_figures/onion"
+    shown = json.loads(toys_command("show", "onion", "--json").stdout)
+    assert Path(shown["shipped"]) == wheel / "toys_figures/onion"
     assert shown["minutes"] > 0
     assert all(claim["verdict"] for claim in shown["claims"])
 

@@ -51,7 +51,7 @@ def booktabs(table: Table) -> str:
     else:
         weights = [min(length, _LONGEST_PLAIN_COLUMN) + 3 for length in lengths]
         layout = "".join(
-            f"p{{\\dimexpr {weight / sum(weights):.3f}\\linewidth-2\\tabcolsep\\relax}}"
+            f"p{{\\dimexpr {1000 * weight // sum(weights) / 1000}\\linewidth-2\\tabcolsep\\relax}}"
             for weight in weights
         )
     head, *rows = (
@@ -82,6 +82,9 @@ def bibtex(key: str, paper: Paper) -> str:
         "author": " and ".join(map(escape, paper.authors)),
         "year": escape(str(paper.year)),
     }
+    if not paper.authors:
+        fields["key"] = key  # what BibTeX sorts by instead
+        del fields["author"]
     if paper.arxiv:
         number = escape(paper.arxiv)
         fields |= {"eprint": number, "archivePrefix": "arXiv", "note": f"arXiv:{number}"}

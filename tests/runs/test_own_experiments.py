@@ -1,0 +1,109 @@
+from itertools import product
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import toys
+from toys.runs.catalog import built_in, find
+from toys.runs.request import make_request
+from toys.runs.runner import plan_for
+
+SMOKE = {"preset": "smoke", "seeds": 1, "workers": 0, "progress": False}
+
+
+@pytest.fixture
+def toy():
+    return toys.new("toy.py")[0]
+
+
+def identities(experiment):
+    plan = plan_for(make_request(experiment, preset="smoke"))
+    return {job: plan.identity(job, 0) for job in plan.jobs}
+
+
+def test_the_new_worlds_beliefs_are_those_of_summing_over_every_path(toy):
+    source = find(toy)
+    drawn = source.module.sample(source.module.Settings(), None, jax.random.key(0), 4)
+    for tokens, beliefs in zip(np.asarray(drawn["tokens"]), drawn["beliefs"], strict=True):
+        mass = np.zeros(3)
+        for path in map(np.array, product(range(3), repeat=5)):
+            moves = np.where(path[1:] == path[:-1], 0.9, 0.05)
+            mass[path[-1]] += moves.prod() * np.where(path == tokens[:5], 0.7, 0.15).prod()
+        np.testing.assert_allclose(beliefs[4], mass / mass.sum(), atol=1e-5)
+
+
+def test_editing_the_world_retrains_and_editing_the_plot_does_not(toy, rewrite):
+    before = identities(toy)
+    rewrite(toy, '"Exact filter"', '"Bayes"')
+    assert identities(toy) == before
+    rewrite(toy, "jnp.log(prior @ emit)", "2 * jnp.log(prior @ emit)")
+    assert identities(toy) != before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tokens[:, :-1]), tokens[:, 1:])", "tokens[:, :-1]), tokens)", r"(?s)in loss.*\(64, 16\)"),
+        ("belief @ move, {", "belief @ move[:2], {", r"(?s)line \d+, in step.*shape"),
+        ("model(tokens[:, :-1])", "model(tokens[:, :-1] + 1)", "from 0 to 2"),
+        ("]), tokens[:, 1:])", "]), tokens[:, 1:] - 1)", "from 0 to 2"),
+        ('Rule("trained/r2", above', 'Rule("trained/r3", above', "trained/r3.*trained/r2"),
+        ('seen["beliefs"])\n        logits', 'seen["beliefs"][1:])\n        logits', "999"),
+        (
+            "        return cross",
+            "        int(tokens[0, 0])\n        return cross",
+            "traced by JAX",
+        ),
+        ("def measure(s, trained, key):", "def measure(s, trained, key)", r"toy.py, line \d+"),
+    ],
+)
+def test_a_mistake_gets_a_short_message(toy, rewrite, old, new, message):
+    rewrite(toy, old, new)
+    with pytest.raises(toys.InputError, match=message) as caught:
+        toys.run(toy, **SMOKE)
+    assert len(str(caught.value).splitlines()) <= 5
+
+
+def test_a_mistake_in_a_worker_has_no_traceback(line, rewrite, toys_command):
+    rewrite(line, 'line.history["loss"]', 'line.history["loss"].reshape(7, 7)')
+    done = toys_command("run", line, "--preset", "smoke", "--workers", 1)
+    assert done.returncode == 2
+    assert "in measure" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_a_copy_has_the_originals_settings_and_claims(name):
+    copy, *_ = written = toys.new("my copy.py", based_on=name)
+    assert not any("toys_experiments" in path.read_text("utf-8") for path in written)
+    ours, theirs = toys.describe(copy), toys.describe(name)
+    assert ours["settings"] == theirs["settings"]
+    assert [c["rule"] for c in ours["claims"]] == [c["rule"] for c in theirs["claims"]]
+    assert callable(find(copy).module.measure)
+
+
+def test_a_copy_trains_the_same_models_until_a_shared_module_is_edited(rewrite):
+    copy, *_ = toys.new("mine.py", based_on="maze-structure")
+    original = identities("maze-structure")
+    assert identities(copy) == original
+    rewrite(Path("mine_parts/_network.py"), "return cross_entropy(", "return 2 * cross_entropy(")
+    assert identities(copy) != original
+
+
+def test_new_overwrites_nothing(toy):
+    toy.write_text("mine")
+    with pytest.raises(toys.InputError, match="already exists"):
+        toys.new(toy)
+    assert toy.read_text() == "mine"
+
+
+def test_a_loaded_run_gives_each_seeds_model(line):
+    toys.run(line, out="run", workers=0, progress=False)
+    results = toys.load("run", experiment=line)
+    assert [float(results.model("double", seed)) for seed in (0, 1, 2)] == list(results["double"])
+    with pytest.raises(toys.InputError, match="no finished seed 9"):
+        results.model(seed=9)
+    with pytest.raises(toys.InputError, match="--experiment"):
+        toys.load("run").model()

@@ -1,0 +1,53 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pdfplumber
+import pytest
+
+import toys
+from toys.runs.writeup.latex import macro_name
+
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def compiled(name):
+    for command in (["pdflatex", "-halt-on-error"], ["bibtex"], ["pdflatex", "-halt-on-error"]):
+        done = subprocess.run([*command, name], cwd="out", capture_output=True, input=b"")
+        assert done.returncode == 0, done.stdout.decode(errors="replace")[-1500:]
+    with pdfplumber.open(f"out/{name}.pdf") as pdf:
+        return "".join(letter["text"] for page in pdf.pages for letter in page.chars)
+
+
+@needs_latex
+def test_an_export_compiles_with_its_numbers_and_its_users_text(awkward_run, awkward):
+    onion = toys.load(toys.describe("onion")["shipped"])
+    toys.export([onion, awkward_run], out="out", venue="icml", width="column")
+    preview = Path("out/preview.tex")
+    quoted = r"\begin{document} Quoted:\toysOnionCopies,\toysOnionCopiesVerdict."
+    preview.write_text(preview.read_text().replace(r"\begin{document}", quoted))
+    text = compiled("preview")
+    assert f"Quoted:{onion.claims[0].mean:.3f},holds." in text
+    assert text.count(awkward.replace(" ", "")) == 3  # the claim, the caption and the title
+    assert "arXiv:2408.10920" in text
+
+
+def test_the_exported_commands_remake_the_run(awkward_run):
+    toys.export(awkward_run, out="out")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "out/remake.sh"], env=os.environ | {"PATH": path}, check=True)
+    (remade,) = Path("remade").glob("*/metrics.csv")
+    assert remade.read_bytes() == next(Path("out").glob("*/metrics.csv")).read_bytes()
+
+
+def test_a_papers_own_files_are_not_overwritten():
+    Path("references.bib").write_text("@misc{mine}")
+    with pytest.raises(toys.InputError, match="not written by toyworlds"):
+        toys.export(toys.describe("onion")["shipped"], out=".")
+    assert [path.name for path in Path().iterdir()] == ["references.bib"]
+
+
+def test_macro_names_are_letters_alone():
+    assert macro_name("width-64/é_x") == "WidthSixFourEX"
