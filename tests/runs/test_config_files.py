@@ -26,7 +26,7 @@ def test_a_written_file_gives_its_preset_back(name):
         "json": json.loads,
     }.items():
         file = toys.write_config(name, f"c.{suffix}", preset="paper")
-        assert parse(file.read_text("utf-8"))["settings"].keys() == flatten(wanted.settings).keys()
+        assert parse(file.read_text("utf-8"))["experiment"] == name
         read = make_request(name, config=file)
         assert (flatten(read.settings), read.seeds) == (flatten(wanted.settings), wanted.seeds)
         assert read.scale == wanted.scale
