@@ -187,7 +187,8 @@ class Panel:
         axis = getattr(self.axes, f"{which}axis")
         low, high = sorted(axis.get_view_interval())
         axis.set_major_locator(LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5), numticks=6))
-        axis.set_major_formatter(lambda value, _: f"{value:g}".replace("e-0", "e-"))
+        large = EngFormatter(sep="").format_eng
+        axis.set_major_formatter(lambda v, _: large(v) if v > 1 else f"{v:g}".replace("e-0", "e-"))
         axis.set_minor_formatter(NullFormatter())
 
     def _estimate(self, label: str, x: Any, samples: np.ndarray) -> tuple[np.ndarray, ...]:
