@@ -35,9 +35,14 @@ def test_a_sweep_shows_where_a_claim_stops_holding_and_can_be_widened(line, rewr
     assert stamps(wider)[:2] == before
     assert toys.load_sweep("s").runs[2]["slope"] == pytest.approx(5, abs=0.1)
 
+    with pytest.raises(toys.InputError, match=r"also holds slope=1\.0,5\.0"):
+        toys.sweep(line, {"slope": [3, 7]}, out="s", **QUIET)
+
     rewrite(line, '"slope": line.model', '"slope": 3 * line.model')
-    edited = toys.sweep(line, {"slope": [1, 3]}, out="s", **QUIET)
-    assert [claim.verdict for claim in edited.claims["learns"]] == ["holds", "fails"]
+    rewrite(line, 'results["loss"]', 'results["los"]')
+    edited = toys.sweep(line, {"slope": [1, 3, 5]}, out="s", **QUIET)
+    assert [claim.verdict for claim in edited.claims["learns"]] == ["holds", "fails", "fails"]
+    assert len(edited.failures) == 3
 
 
 def test_failed_cells_do_not_lose_the_others(line, rewrite, toys_command):

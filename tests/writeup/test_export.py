@@ -51,3 +51,14 @@ def test_a_papers_own_files_are_not_overwritten():
 
 def test_macro_names_are_letters_alone():
     assert macro_name("width-64/é_x") == "WidthSixFourEX"
+    assert macro_name("rate-2 x=-1.5e-3") == "RateTwoXMinusOnePointFiveEMinusThree"
+
+
+def test_an_edited_caption_is_kept_once_its_mark_is_deleted():
+    shipped = toys.describe("origins-linear")["shipped"]
+    mine, other, *_ = (p for p in toys.export(shipped, out="out") if p.match("figures/*.tex"))
+    mine.write_bytes(b"Caf\xe9")
+    other.write_text(other.read_text() + "stale")
+    toys.export(shipped, out="out")
+    assert mine.read_bytes() == b"Caf\xe9"
+    assert "stale" not in other.read_text()

@@ -100,7 +100,8 @@ def test_bad_options_write_nothing(options):
     assert not Path("out").exists()
 
 
-def test_runs_are_compared_without_their_checkpoints(line):
+def test_runs_are_compared_without_their_checkpoints(line, rewrite):
+    rewrite(line, '"Line"', 'f"Slope {s.slope}"')
     for slope in (1, 3):
         toys.run(line, {"slope": slope}, out=f"{slope}/run", workers=0, progress=False)
         shutil.rmtree(f"{slope}/run/checkpoints")
@@ -111,10 +112,18 @@ def test_runs_are_compared_without_their_checkpoints(line):
         }
     assert drawn == {("1/run", "fails", 1), ("3/run", "holds", 3)}
     check_pdf(Path("out/line-comparison/figure-loss.pdf"), 3.25)
+    assert "Slope 1.0 / Slope 3.0,3/run" in Path("out/line-comparison/figure-loss.csv").read_text()
 
 
 def test_a_users_text_is_drawn_as_it_was_typed(awkward_run, awkward):
     with pdfplumber.open(awkward_run.folder / "figures/loss.pdf") as pdf:
         assert awkward in "".join(letter["text"] for letter in pdf.pages[0].chars)
+    figure = awkward_run.figure()
+    figure.axes[0].set(yscale="log", ylabel="$R^2$")
+    figure.savefig("restyled.pdf")
+    with pdfplumber.open("restyled.pdf") as pdf:
+        text = "".join(letter["text"] for letter in pdf.pages[0].chars)
+    assert awkward in text
+    assert "$" not in text.replace(awkward, "")
     with (awkward_run.folder / "figures/loss.csv").open(encoding="utf-8") as file:
         assert {row["series"] for row in csv.DictReader(file)} == {f"'{awkward}"}

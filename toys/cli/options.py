@@ -49,5 +49,6 @@ Width = Annotated[
     Option(metavar="W", help="Such as 3.25in or 8cm, or column or full. [default: full]"),
 ]
 OwnFile = Annotated[
-    Path | None, Option(metavar="FILE.py", help="The file, for a run of your own experiment.")
+    list[Path] | None,
+    Option(metavar="FILE.py", help="The file, for a run of your own experiment. Repeatable."),
 ]

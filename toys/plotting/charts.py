@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.text import Text
 
 from toys.errors import InputError
 from toys.plotting.layout import Layout, fit
@@ -35,6 +36,16 @@ class StyledFigure(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with matplotlib.rc_context(self._style):
             super().savefig(*arguments, **options)
+
+    def allow_maths(self) -> None:
+        """Typeset `$...$` in any text that is set from now on. Today's text stays as it looks."""
+        self._style["text.parse_math"] = True
+        for text in self.findobj(Text):
+            text.set(text=text.get_text().replace("$", r"\$"), parse_math=True)
+        for axis in (each for axes in self.axes for each in (axes.xaxis, axes.yaxis)):
+            labels = [label.get_text() for label in axis.get_ticklabels()]
+            if any("$" in label for label in labels):
+                axis.set_ticks(axis.get_ticklocs(), [each.replace("$", r"\$") for each in labels])
 
     def _repr_png_(self) -> bytes:
         content = io.BytesIO()

@@ -17,8 +17,8 @@ def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]], digits: int | N
 
 
 def _cell(value: Any, digits: int | None) -> str:
-    if isinstance(value, str):
-        text = " ".join(value.splitlines())
+    if value is not None and (np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"):
+        text = " ".join(str(value).splitlines())
         return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # no formula
     if isinstance(value, int | np.integer):
         return str(value)

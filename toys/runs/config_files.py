@@ -29,6 +29,8 @@ class Config:
 def read_config(file: str | Path) -> Config:
     """A file of settings; or a run's folder, `results.json` or `run.json`."""
     path = Path(file).expanduser()
+    if (path / "sweep.json").is_file():
+        raise InputError(f"{path} is a sweep. Its runs are the folders in {path / 'cells'}.")
     if path.is_dir():
         path /= "results.json" if (path / "results.json").exists() else "run.json"
     kind = _kind(path)

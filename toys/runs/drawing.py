@@ -51,7 +51,9 @@ def figure_of(
     with house_style(page_for(venue, width)):
         for chart in charts_of(results):
             if name in (None, chart.name):
-                return chart.finish()
+                chart.finish()
+                chart.figure.allow_maths()
+                return chart.figure
             names.append(chart.name)
     raise InputError(f"The run has no figure {name!r}.{did_you_mean(name or '', names)}")
 

@@ -30,7 +30,7 @@ class Manifest:
     identities: dict[str, str]  # by "job/seed"; empty until the jobs have been traced
     seconds: float = 0.0  # of every command that has worked on the folder
     reused: int = 0
-    code: str = ""  # a digest of what made the results, once they and the figures are written
+    code: str = ""  # a digest of what made the results, once they are written
     format: int = FORMAT
 
     @classmethod

@@ -9,6 +9,7 @@ from toys.runs.request import Request
 from toys.runs.settings import flatten
 
 PACKAGES = ("toyworlds", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+UNDRAWN = "undrawn "  # before the digest of a run that is measured, and whose figures are not drawn
 
 
 def code_digest(request: Request) -> str:

@@ -59,4 +59,6 @@ def _reason(error: Exception) -> str:
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     first = text.strip().partition("\n")[0][:_LONGEST]
     traced = kind.startswith(("Tracer", "Concretization", "NonConcrete"))
+    if isinstance(error, ModuleNotFoundError):
+        first += ". If it is beside your file, import it at the top."
     return f"{kind}: {first}" + f"\n{_TRACED}" * traced

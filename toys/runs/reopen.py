@@ -26,6 +26,8 @@ class Reopened(Mapping[str, Trained]):
             raise InputError(f"The run has no finished seed {seed}. Its finished seeds: {known}.")
         self._results, self._seed = results, known[0] if seed is None else seed
         self._plan = Plan(results.source, results.settings, self._seed)
+        # The stored ones, so that a model still opens after jax or toyworlds is upgraded.
+        self._identities = held.identities if (held := Manifest.read(results.folder)) else {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._plan.jobs)
@@ -37,20 +39,23 @@ class Reopened(Mapping[str, Trained]):
         if name not in self._plan.jobs:
             raise InputError(f"There is no job {name!r}.{did_you_mean(name, self._plan.jobs)}")
         folder, unit = self._results.folder, (name, self._seed)
-        # The stored identities, so that a model still opens after jax or toyworlds is upgraded.
-        manifest = Manifest.read(folder)
-        stored = manifest.identities if manifest else {}
-        identities = {(job, self._seed): stored.get(f"{job}/{self._seed}", "") for job in self}
+        identities = {
+            (job, self._seed): self._identities.get(f"{job}/{self._seed}", "") for job in self
+        }
         bench = Workbench(self._plan, folder, identities)
         if not identities[unit] or bench.store(unit).status() is None:
             raise InputError(
                 f"{folder} holds no checkpoint of {name} for seed {self._seed}. Shipped runs have "
                 "none: make the run with `toys run`."
             )
-        if self._plan.identity(*unit) != identities[unit]:
-            message = f"The job {name} was trained by other code or library versions than today's."
-            warnings.warn(message, stacklevel=5)
+        self._warn_if_changed(name)
         return bench.trained(unit)
+
+    def _warn_if_changed(self, name: str) -> None:
+        stored = self._identities.get(f"{name}/{self._seed}")
+        if stored and stored != self._plan.identity(name, self._seed):
+            message = f"The job {name} was trained by other code or library versions than today's."
+            warnings.warn(message, stacklevel=1)
 
     def job(self, name: str | None) -> Trained:
         if not self._plan.jobs:
@@ -63,5 +68,7 @@ class Reopened(Mapping[str, Trained]):
             raise InputError(f"{experiment.path.name} has no sample(s, trained, key, count).")
         if not 1 <= count <= MAX_SAMPLE:
             raise InputError(f"A sample has from 1 to {MAX_SAMPLE:,} examples, not {count}.")
+        for name in [*self][:1]:
+            self._warn_if_changed(name)
         key = jax.random.fold_in(stream_key(self._seed, Stream.SAMPLE), draw)
         return dict(experiment.module.sample(self._plan.settings, self, key, count))

@@ -8,7 +8,7 @@ from pathlib import Path
 from toys.runs import estimate, results
 from toys.runs.drawing import charts_of, draw
 from toys.runs.folder import Manifest, check, default_folder, hold
-from toys.runs.freshness import code_digest
+from toys.runs.freshness import UNDRAWN, code_digest
 from toys.runs.gather import environment, gather
 from toys.runs.plan import Plan
 from toys.runs.pools import InProcess, Pool, Workers
@@ -89,6 +89,8 @@ def execute(
             )
             results.save(outcome, arrays, folder)
             outcome.attach(folder, request.experiment.path if request.experiment.file else None)
+            manifest.code = UNDRAWN + code
+            manifest.write(folder)
             if outcome.measured_seeds:
                 draw(partial(charts_of, outcome), folder / "figures")
             manifest.code = code

@@ -7,7 +7,7 @@ from pathlib import Path
 from toys.errors import InputError, RunError
 from toys.runs.files import write_atomically
 from toys.runs.folder import Manifest, is_used, locked, namesakes
-from toys.runs.freshness import code_digest
+from toys.runs.freshness import UNDRAWN, code_digest
 from toys.runs.progress import Progress
 from toys.runs.request import Request
 from toys.runs.results import Results, load
@@ -54,11 +54,15 @@ def run_sweep(
                 except Exception as error:
                     refusals += [error] * isinstance(error, InputError)
                     plain = isinstance(error, InputError | RunError)
-                    cell = Cell(values=cell.values, error=str(error) if plain else repr(error))
+                    reason = str(error) if plain else repr(error)
+                    measured = _finished(request, stems[index], UNDRAWN + codes[index])
+                    cell = Cell(
+                        values=cell.values, folder=measured and measured.folder.name, error=reason
+                    )
                     display.say(f"The cell failed: {cell.error}")
             sweep.cells[index] = cell
             sweep.write(folder)
-        if len(refusals) == len(stems):
+        if len(refusals) == len(stems) and not any(cell.folder for cell in sweep.cells):
             raise refusals[0]
         sweep.attach(folder, first.experiment.path if sweep.file else None)
         _write_outputs(sweep)
@@ -66,7 +70,7 @@ def run_sweep(
 
 
 def _conflict(folder: Path, wanted: Sweep) -> str | None:
-    """Other values and seeds are welcome, so that a sweep can be widened."""
+    """More values and other seeds are welcome, so that a sweep can be widened."""
     if not folder.exists():
         return None
     if not folder.is_dir():
@@ -78,6 +82,9 @@ def _conflict(folder: Path, wanted: Sweep) -> str | None:
         return f"holds a {held.preset} sweep of {held.experiment}"
     if held.grid.keys() != wanted.grid.keys():
         return f"holds a sweep of {' and '.join(held.grid)}"
+    for key, values in held.grid.items():
+        if dropped := [value for value in values if value not in wanted.grid[key]]:
+            return f"also holds {describe_point({key: dropped})}, which must stay in the list"
     if held.fixed != wanted.fixed:
         return f"holds a sweep with {describe_point(held.fixed) or 'no other changes'}"
     return None

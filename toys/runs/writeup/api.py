@@ -9,7 +9,7 @@ from toys.plotting.venues import page_for
 from toys.runs import catalog
 from toys.runs.files import write_atomically
 from toys.runs.results import Results
-from toys.runs.writeup.sections import Comparison, Runs, open_sections
+from toys.runs.writeup.sections import Comparison, Files, Runs, open_sections
 
 FORMATS = ("pdf", "png", "svg")
 _MARK = "Written by toyworlds, which may overwrite it."
@@ -23,12 +23,12 @@ def plot(
     formats: Sequence[str] = ("pdf", "png"),
     venue: str | None = None,
     width: str | float | None = None,
-    experiment: str | Path | None = None,
+    experiment: Files = None,
 ) -> list[Path]:
     """Redraw runs or sweeps, each in its own `figures` folder by default; return the files written.
 
     Several runs of one experiment are also drawn together. A run of your own file needs that file
-    as `experiment`, since a run folder holds no code.
+    as `experiment`, which may be a list, since a run folder holds no code.
     """
     formats, page = _checked(formats), page_for(venue, width)
     sections, root = open_sections(run, experiment), _folder(out) if out else None
@@ -55,7 +55,7 @@ def report(
     run: Runs | None = None,
     *,
     out: str | Path = "report.html",
-    experiment: str | Path | None = None,
+    experiment: Files = None,
 ) -> Path:
     """Write one self-contained HTML file about runs or sweeps; by default, the shipped ones."""
     path = Path(out).expanduser()
@@ -86,7 +86,7 @@ def export(
     formats: Sequence[str] = ("pdf",),
     venue: str | None = None,
     width: str | float | None = None,
-    experiment: str | Path | None = None,
+    experiment: Files = None,
 ) -> list[Path]:
     """Write figures, CSVs, tables, macros, BibTeX and commands for a paper; return the files."""
     formats, page, root = _checked(formats), page_for(venue, width), _folder(out)

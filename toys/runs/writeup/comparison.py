@@ -1,5 +1,6 @@
 """Several runs of one experiment, drawn over each other."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from matplotlib.ticker import FixedLocator
@@ -15,7 +16,7 @@ from toys.runs.tables import Table
 from toys.runs.verdict_charts import KEY, rule_panel
 
 _MOST_PANELS = 12
-Series = dict[tuple[int, str], dict[str, Drawn]]  # by a panel's place and a label, then by run
+Series = dict[str, list[Drawn]]  # by run
 
 
 def differing_settings(runs: Mapping[str, Results]) -> Table:
@@ -45,22 +46,50 @@ def comparison_charts(runs: Mapping[str, Results]) -> Iterator[Chart]:
         yield chart
     if len(runs) <= len(COLOURS):
         for name, series in _series(runs).items():
-            shared = {key: by_run for key, by_run in series.items() if len(by_run) > 1}
-            if 0 < len(shared) <= _MOST_PANELS:
-                yield _overlay(name, shared, list(runs), ending)
+            for start in range(0, len(series), _MOST_PANELS):
+                suffix = f"-{1 + start // _MOST_PANELS}" * (start > 0)
+                yield _overlay(name + suffix, series[start:][:_MOST_PANELS], list(runs), ending)
 
 
-def _series(runs: Mapping[str, Results]) -> dict[str, Series]:
-    found: dict[str, Series] = {}
+def _series(runs: Mapping[str, Results]) -> dict[str, list[Series]]:
+    """Each figure's series that several runs have."""
+    found: dict[str, dict[str, list[Drawn]]] = {}
     for name, run in runs.items():
         for chart in charts_of(run):
-            for drawn in chart.drawn:
-                key = chart.figure.axes.index(drawn.panel.axes), drawn.label
-                found.setdefault(chart.name, {}).setdefault(key, {}).setdefault(name, drawn)
-    return found
+            found.setdefault(chart.name, {})[name] = chart.drawn
+    return {figure: _matched(by_run) for figure, by_run in found.items()}
 
 
-def _overlay(name: str, series: Series, runs: list[str], ending: str) -> Chart:
+def _matched(by_run: Mapping[str, list[Drawn]]) -> list[Series]:
+    """Panels are matched by title, and series by label; or by order, if no other run has the name.
+
+    So a name may quote the setting in which the runs differ.
+    """
+
+    def keys(names: Mapping[str, list[str]]) -> dict[str, list[str | int]]:
+        counts = Counter(name for own in names.values() for name in set(own))
+        lone = {
+            run: [n for n in dict.fromkeys(own) if counts[n] == 1] for run, own in names.items()
+        }
+        return {
+            run: [n if counts[n] > 1 else lone[run].index(n) for n in own]
+            for run, own in names.items()
+        }
+
+    def named(drawn: Drawn) -> str:
+        axes = drawn.panel.axes
+        return f"{drawn.panel.name} {axes.get_xlabel()} {axes.get_ylabel()}"
+
+    panels = keys({run: [*map(named, own)] for run, own in by_run.items()})
+    labels = keys({run: [drawn.label for drawn in own] for run, own in by_run.items()})
+    series: dict[object, Series] = {}
+    for run, own in by_run.items():
+        for drawn, *key in zip(own, panels[run], labels[run], strict=True):
+            series.setdefault(tuple(key), {}).setdefault(run, []).append(drawn)
+    return [each for each in series.values() if len(each) > 1]
+
+
+def _overlay(name: str, series: list[Series], runs: list[str], ending: str) -> Chart:
     chart = Chart(
         f"figure-{name}",
         f"Each series of the figure {name}, in each run; its controls are left out. {ending}",
@@ -68,12 +97,14 @@ def _overlay(name: str, series: Series, runs: list[str], ending: str) -> Chart:
     )
     for run in runs:
         chart.look(run, "ours")  # a run has the same colour in every figure
-    for (_, label), by_run in series.items():
-        model = next(iter(by_run.values()))
-        axes = model.panel.axes
-        title = f"{model.panel.name}: {label}" if axes.get_title() else label
+    for by_run in series:
+        every = [(run, drawn) for run, own in by_run.items() for drawn in own]
+        model, axes = every[0][1], every[0][1].panel.axes
+        label = " / ".join(dict.fromkeys(drawn.label for _, drawn in every))
+        place = " / ".join(dict.fromkeys(drawn.panel.name for _, drawn in every))
+        title = f"{place}: {label}" if axes.get_title() else label
         panel = chart.panel(title, x=axes.get_xlabel(), y=axes.get_ylabel())
-        for run, drawn in by_run.items():
+        for run, drawn in every:
             if drawn.categorical:
                 shift = 0.6 * (runs.index(run) + 0.5) / len(runs) - 0.3
                 panel.ranges(drawn.x, drawn.estimate, run, shift=shift)

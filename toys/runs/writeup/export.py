@@ -49,7 +49,9 @@ def write_export(
     written, preview = [], []
     for section, known in zip(sections, facts, strict=True):
         written += (files := draw(section.charts, out / section.slug / "figures", formats, page))
-        own = _tables(known) | _sheets(section) | dict(_figure_blocks(files, out))
+        own = (
+            _tables(known) | _sheets(section) | dict(_figure_blocks(files, out, section.slug, mark))
+        )
         texts |= {f"{section.slug}/{name}": text for name, text in own.items()}
         preview += [rf"\clearpage\section{{{escape(section.name)}}}", escape(known.heading)]
         preview += [
@@ -67,7 +69,7 @@ def write_export(
     }
     for name, text in texts.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out / name, text.encode())
+        write_atomically(out / name, text.encode(errors="surrogateescape"))
     return written + [out / name for name in texts]
 
 
@@ -82,18 +84,24 @@ def _sheets(section: Section) -> dict[str, str]:
     return sweep_sheets(section.subject) if isinstance(section.subject, Sweep) else {}
 
 
-def _figure_blocks(files: Sequence[Path], out: Path) -> Iterator[tuple[str, str]]:
-    """A float for each figure that LaTeX can include, at the size at which it was drawn."""
+def _figure_blocks(
+    files: Sequence[Path], out: Path, slug: str, mark: str
+) -> Iterator[tuple[str, str]]:
+    """A float for each figure, at the size that it was drawn. One without its mark is kept."""
     for caption in (file for file in files if file.suffix == ".txt"):
         usable = [p for p in map(caption.with_suffix, (".pdf", ".png")) if p in files]
         for picture in usable[:1]:
             lines = [
+                f"% {mark} Delete this line to keep your edits.",
                 r"\begin{figure}[htbp]\centering",
                 rf"\includegraphics{{{picture.relative_to(out).as_posix()}}}",
                 rf"\caption{{{escape(caption.read_text('utf-8'))}}}",
+                rf"\label{{fig:{slug}-{caption.stem}}}",
                 r"\end{figure}",
             ]
-            yield f"figures/{caption.stem}.tex", "\n".join(lines) + "\n"
+            float_file = caption.with_suffix(".tex")
+            old = float_file.read_text("utf-8", "surrogateescape") if float_file.is_file() else mark
+            yield f"figures/{float_file.name}", "\n".join(lines) + "\n" if mark in old else old
 
 
 def _numbers(sections: Sequence[Section]) -> str:
@@ -130,9 +138,12 @@ def _quoted(claim: ClaimResult) -> Iterator[tuple[str, str]]:
 
 def _script(sections: Sequence[Section], facts: Sequence[Facts], options: Sequence[str]) -> str:
     stored = [s for s in sections if isinstance(s.subject, Results | Sweep)]
-    files = [s.subject.file for s in stored if isinstance(s.subject, Results) and s.subject.file]
-    own = ["--experiment", as_argument(files[0])] if files else []
+    files = [
+        s.subject.file for s in stored if isinstance(s.subject, Results | Sweep) and s.subject.file
+    ]
+    own = [word for file in dict.fromkeys(files) for word in ("--experiment", as_argument(file))]
     export = ["toys", "export", *(f"runs/{s.slug}" for s in stored), *own, *options]
     # Status 1 is a diverged seed or a failed cell, which the original may have had too.
     lines = [f"{each.command} || [ $? -eq 1 ]" for each in facts if each.command]
-    return "\n".join(["set -e", *lines, shlex.join([*export, "--out", "remade"]), ""])
+    where = ["# Run it in the folder that holds your experiment's file."] * bool(files)
+    return "\n".join([*where, "set -e", *lines, shlex.join([*export, "--out", "remade"]), ""])

@@ -1,8 +1,10 @@
 """What a report and an export both say about a section."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from toys.runs import catalog, tables
+from toys.errors import InputError
+from toys.runs import tables
 from toys.runs.experiment import Paper
 from toys.runs.progress import duration
 from toys.runs.results import Results
@@ -54,15 +56,21 @@ def _of_run(results: Results, folder: str) -> Facts:
 
 def _of_sweep(sweep: Sweep, folder: str) -> Facts:
     summary, runs = sweep.summary(), [run for _, run in sweep.finished]
-    known = None if sweep.file else catalog.built_in().get(sweep.experiment)
+    paper = None
+    with suppress(InputError):  # a sweep is drawn without its file, which only the citation needs
+        paper = runs[0].source.paper if runs else None
     statements = {(claim.id, claim.statement): None for run in runs for claim in run.claims}
     others = {"Claims": Table(("Claim", "Statement"), list(statements))}
     if runs:
+        header, rows = tables.difference_table(runs[0])
+        others["Differences from the paper"] = Table(
+            header, [r for r in rows if r[0] not in sweep.grid]
+        )
         others["Settings"] = _settings(runs[0], tuple(sweep.grid))
     return Facts(
         summary.heading,
         summary.table,
-        known.paper if known else None,
+        paper,
         list(summary.notes),
         _departures(runs[0]) if runs else [],
         {title: table for title, table in others.items() if table.rows},

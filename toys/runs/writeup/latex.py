@@ -18,6 +18,10 @@ _SPECIAL = {
     **{"ß": r"{\ss}", "ø": r"{\o}", "Ø": r"{\O}", "ł": r"{\l}", "Ł": r"{\L}", "…": r"\ldots{}"},
     **{"\N{EN DASH}": r"\textendash{}", "\N{RIGHT SINGLE QUOTATION MARK}": "'"},
 }
+_SPECIAL |= {"§": r"\S{}", "°": r"\textdegree{}", "—": r"\textemdash{}", "“": "``", "”": "''"}
+for _letter in "αβγδεζηθικλμνξπρστυφχψω":
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _SPECIAL[_letter] = f"\\ensuremath{{\\{_name}}}"
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LONGEST_PLAIN_COLUMN = 26
 
@@ -65,6 +69,8 @@ def booktabs(table: Table) -> str:
 
 def macro_name(text: str) -> str:
     """Letters alone, as TeX requires: `width-64` gives `WidthSixFour`."""
+    text = re.sub(r"(?<=\d)\.(?=\d)", " point ", text)
+    text = re.sub(r"(?:(?<=[=,])|(?<=\de))-", " minus ", text)
     words = re.findall(r"[A-Za-z]+|[0-9]", unicodedata.normalize("NFKD", text))
     return "".join(_DIGITS[int(w)] if w.isdigit() else w[0].upper() + w[1:] for w in words)
 

@@ -1,6 +1,7 @@
 """Opening the runs and sweeps of a writeup, under names that tell them apart."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 Run = str | Path | Results | Sweep
 Runs = Run | Iterable[Run]
+Files = str | Path | Iterable[str | Path] | None
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,16 @@ class Section:
             yield from charts_of(self.subject)
 
 
-def open_sections(runs: Runs, experiment: str | Path | None, compare: bool = True) -> list[Section]:
+def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[Section]:
     """One for each run or sweep, and then one for each experiment that has several runs."""
     given = [runs] if isinstance(runs, str | Path | Results | Sweep) else list(runs)
     stored = list({each.folder: each for each in map(_open, given)}.values())
     if not stored:
         raise InputError("Name at least one run folder.")
-    if experiment:
-        file = catalog.find(experiment).path
-        chosen = [each for each in stored if each.file] or stored
-        stored = [_attached(each, file) if each in chosen else each for each in stored]
+    files = [experiment] if isinstance(experiment, str | Path) else list(experiment or ())
+    for file in (catalog.find(each).path for each in files):
+        chosen = _runs_of(file, stored)
+        stored = [_attached(each, file) if each.folder in chosen else each for each in stored]
     for each in stored:
         if isinstance(each, Results):
             _ = each.source  # a missing file is refused before anything is written
@@ -85,6 +87,17 @@ def _open(run: Run) -> Results | Sweep:
     if isinstance(run, Results | Sweep):
         return run
     return load_sweep(run) if (Path(run).expanduser() / "sweep.json").is_file() else load(run)
+
+
+def _runs_of(file: Path, stored: list[Results | Sweep]) -> list[Path]:
+    """By its name. A renamed file, or a copy of a built-in one, is taken if there is no doubt."""
+    if named := [each.folder for each in stored if each.file == file.name]:
+        return named
+    rest = [each for each in stored if each.file] or stored
+    if len(names := {each.experiment for each in rest}) > 1:
+        raise InputError(f"None of these runs was made by a file named {file.name}.")
+    warnings.warn(f"Drawing {names.pop()} with {file.name}, which did not make it.", stacklevel=1)
+    return [each.folder for each in rest]
 
 
 def _attached(stored: Results | Sweep, file: Path) -> Results | Sweep:
