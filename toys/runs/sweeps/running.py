@@ -56,9 +56,8 @@ def run_sweep(
                     plain = isinstance(error, InputError | RunError)
                     reason = str(error) if plain else repr(error)
                     measured = _finished(request, stems[index], UNDRAWN + codes[index])
-                    cell = Cell(
-                        values=cell.values, folder=measured and measured.folder.name, error=reason
-                    )
+                    kept = measured.folder.name if measured else None
+                    cell = Cell(values=cell.values, folder=kept, error=reason)
                     display.say(f"The cell failed: {cell.error}")
             sweep.cells[index] = cell
             sweep.write(folder)
