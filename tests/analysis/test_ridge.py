@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from toys.analysis.ridge import fit_ridge
+from toys.analysis.ridge import fit_ridge, reduced_rank
 
 
 @given(st.integers(1, 20), st.floats(1e-4, 1))
@@ -34,3 +34,13 @@ def test_ten_times_the_data_needs_no_more_memory():
         return most
 
     assert peak(40) < 1.2 * peak(4)
+
+
+def test_no_map_of_the_same_rank_beats_reduced_rank_regression():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(50, 6)) * np.arange(1, 7), random.normal(size=(50, 4))
+    first = random.normal(size=(6, 2))
+    for _ in range(2000):  # alternating least squares
+        second = np.linalg.lstsq(x @ first, y)[0]
+        first = np.linalg.pinv(x) @ y @ np.linalg.pinv(second)
+    np.testing.assert_allclose(np.matmul(*reduced_rank(x, y, 2)), first @ second, atol=1e-6)

@@ -1,4 +1,4 @@
-"""Linear regression from a stream of batches, in the memory of one."""
+"""Linear regression: from a stream of batches in the memory of one, or of a limited rank."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -38,3 +38,12 @@ def fit_ridge(batches: Iterable[tuple[ArrayLike, ArrayLike]], penalty: float = 1
     variance = np.linalg.diagonal(xx).mean(-1)[..., None, None]
     weight = np.linalg.solve(xx + (penalty * variance + 1e-30) * np.eye(xx.shape[-1]), xy)
     return Ridge(weight, mean_y - mean_x @ weight)
+
+
+def reduced_rank(
+    x: Float[np.ndarray, "count width"], y: Float[np.ndarray, "count targets"], rank: int
+) -> tuple[Float[np.ndarray, "width rank"], Float[np.ndarray, "rank targets"]]:
+    """The two factors of the best linear map of that rank, with no intercept."""
+    weight = np.linalg.lstsq(x, y)[0]
+    kept = np.linalg.svd(x @ weight, full_matrices=False)[2][:rank]
+    return weight @ kept.T, kept

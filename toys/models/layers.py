@@ -88,3 +88,36 @@ class MLP(nnx.Module):
             here = sites.within(f"layers.{index}")
             x = here("post", jax.nn.relu(here("pre", layer(x))))
         return sites("output", last(x))
+
+
+class NormedMLP(nnx.Module):
+    """A linear embedding, ReLU layers with batch normalisation, and a head. Site: `features`.
+
+    It keeps no running statistics. To evaluate it, give it every input with its chance.
+    """
+
+    def __init__(
+        self, inputs: int, width: int, layers: int, outputs: int, *, key: PRNGKeyArray
+    ) -> None:
+        embed_key, head_key, *keys = jax.random.split(key, 2 + layers)
+        self.embed, self.head = (
+            Linear(inputs, width, key=embed_key),
+            Linear(width, outputs, key=head_key),
+        )
+        self.weights = nnx.List([uniform(each, (width, width), width) for each in keys])
+        self.gains, self.biases = (nnx.Param(jnp.full((layers, width), x)) for x in (1.0, 0.0))
+
+    def __call__(
+        self,
+        x: Float[Array, "batch inputs"],
+        chances: Float[Array, " batch"] | None = None,
+        *,
+        sites: Sites = NO_SITES,
+    ) -> Float[Array, "batch outputs"]:
+        chances = jnp.full(len(x), 1 / len(x)) if chances is None else chances
+        x = self.embed(x)
+        for weight, gain, bias in zip(self.weights, self.gains[...], self.biases[...], strict=True):
+            x = x @ weight[...]
+            x -= chances @ x
+            x = jax.nn.relu(x * jax.lax.rsqrt(chances @ jnp.square(x) + 1e-5) * gain + bias)
+        return self.head(sites("features", x))

@@ -1,4 +1,4 @@
-"""Frozen Hugging Face image and image-text encoders, run by PyTorch on the CPU."""
+"""Frozen Hugging Face encoders and language models, run by PyTorch on the CPU."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from jaxtyping import Float, UInt8
 from toys.errors import InputError
 
 Embeddings = Float[np.ndarray, "count width"]
+_ROLES = {"AutoTokenizer": "a reader of text", "AutoModelForCausalLM": "a language model"}
 
 
 class Pretrained:
@@ -25,7 +26,7 @@ class Pretrained:
     def __init__(self, name: str, *, untrained: bool = False) -> None:
         if not all(map(find_spec, ("torch", "transformers"))):
             raise InputError(
-                f"The encoder {name} needs PyTorch and transformers. "
+                f"The model {name} needs PyTorch and transformers. "
                 "Install them with: pip install 'toyworlds[pretrained]'"
             )
         self.name, self._untrained, folder = name, untrained, Path(name).expanduser()
@@ -56,8 +57,29 @@ class Pretrained:
         # SigLIP reads the last position, and was trained on text padded to the full length.
         length = self._model.config.text_config.max_position_embeddings
         options = {"padding": "max_length", "max_length": length, "return_tensors": "pt"}
-        inputs = self._load("AutoTokenizer")(list(prompts), **options)
+        inputs = self._tokenizer(list(prompts), **options)
         return self._pooled(self._model.get_text_features, inputs)
+
+    def unembedding(self) -> Float[np.ndarray, "tokens width"]:
+        """A language model's output vectors."""
+        import torch
+
+        model, report = self._load(
+            "AutoModelForCausalLM", dtype=torch.float32, output_loading_info=True
+        )
+        if lost := sorted(report["missing_keys"]):
+            raise InputError(f"The weights of {self.name} lack {lost[0]}.")
+        return np.asarray(model.get_output_embeddings().weight.detach().numpy())
+
+    def single_tokens(self, words: Sequence[str]) -> list[int]:
+        """Each word's id in the middle of a sentence, or -1 if it is not one known token."""
+        spelled = self._tokenizer([f" {word}" for word in words], add_special_tokens=False)
+        unknown = [self._tokenizer.unk_token_id]
+        return [ids[0] if len(ids) == 1 and ids != unknown else -1 for ids in spelled["input_ids"]]
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._load("AutoTokenizer")
 
     def _pooled(self, function: Any, inputs: Any) -> Embeddings:
         import torch
@@ -99,7 +121,8 @@ class Pretrained:
             return loader.from_pretrained(self._location, **self._source, **options)
         except (OSError, ValueError, ImportError) as error:
             reason = " ".join(str(error).split())
-            raise InputError(f"Cannot load {self.name} as an image encoder: {reason}") from None
+            role = _ROLES.get(kind, "an image encoder")
+            raise InputError(f"Cannot load {self.name} as {role}: {reason}") from None
 
 
 def _fetch_config(name: str) -> Path:

@@ -104,6 +104,12 @@ class Transformer(nnx.Module):
         """Dropout acts only when there is a `key`."""
         return self._read(tokens, self._view(tokens, mask), None, sites, key)[0]
 
+    def stream(
+        self, tokens: Tokens, *, sites: Sites = NO_SITES, key: PRNGKeyArray | None = None
+    ) -> Stream:
+        """What the unembedding would be given, for a head of your own."""
+        return self._encode(tokens, self._view(tokens, None), None, sites, key)[0]
+
     def remember(
         self, tokens: Tokens, mask: Mask | None = None, *, room: int, sites: Sites = NO_SITES
     ) -> tuple[Logits, Memory]:
@@ -191,6 +197,17 @@ class Transformer(nnx.Module):
         sites: Sites,
         key: PRNGKeyArray | None,
     ) -> tuple[Logits, tuple[KeysValues, ...]]:
+        x, layers = self._encode(tokens, view, earlier, sites, key)
+        return self.unembed(x).astype(jnp.float32), layers
+
+    def _encode(
+        self,
+        tokens: Tokens,
+        view: View,
+        earlier: tuple[KeysValues, ...] | None,
+        sites: Sites,
+        key: PRNGKeyArray | None,
+    ) -> tuple[Stream, tuple[KeysValues, ...]]:
         embed_key, *keys = _split(key, 1 + len(self.blocks))
         x = sites("hook_embed", lookup(self.embed[...], tokens)).astype(jnp.float32)
         if self.architecture.positions == "learned":
@@ -202,8 +219,7 @@ class Transformer(nnx.Module):
             here = sites.within(f"blocks.{index}")
             x, seen = block(x, view, earlier[index] if earlier else None, here, keys[index])
             layers.append(seen)
-        logits = self.unembed(self.ln_final(x, sites.within("ln_final")))
-        return logits.astype(jnp.float32), tuple(layers)
+        return self.ln_final(x, sites.within("ln_final")), tuple(layers)
 
 
 def _split(key: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -49,6 +49,9 @@ def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 Distinct = AfterValidator(_distinct)
 """Annotates a tuple of settings that each name a job."""
+Value = TypeVar("Value")
+Several = Annotated[tuple[Value, ...], Distinct, Field(min_length=1)]
+"""The same, for a tuple that cannot be empty."""
 
 
 class Train(Section):

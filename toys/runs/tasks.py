@@ -96,6 +96,7 @@ class Workbench:
             checkpoint.snapshots,
             partial(self.plan.program(unit[0]).step_key, unit[1]),
             partial(self._untrained, unit),
+            unit[1],
         )
 
     def _measure(self, seed: int) -> Measurements:

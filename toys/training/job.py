@@ -86,6 +86,13 @@ def fit(
     return Job(init=start, step=step, model=lambda state: state["model"], **options)
 
 
+def spaced_steps(steps: int, count: int, span: float) -> tuple[int, ...]:
+    """Up to `count` steps in equal ratios, from a `span`th of the run to its end."""
+    return tuple(
+        sorted({round(steps * share) for share in np.geomspace(1 / span, 1, count).tolist()})
+    )
+
+
 def pass_keys(key: PRNGKeyArray, passes: int) -> PRNGKeyArray:
     """The key of each call of the loss, in a step of `fit` that was given `key`."""
     return jax.random.split(key, passes) if passes > 1 else key[None]
@@ -124,6 +131,8 @@ class Trained:
     step_key: Callable[[Array], PRNGKeyArray] = field(repr=False)
     """The key that a step was given, with which its batch can be drawn again."""
     _initialise: Callable[[], Any] = field(repr=False)
+    seed: int = 0
+    """What the job's `data` was given."""
 
     @cached_property
     def untrained(self) -> Any:

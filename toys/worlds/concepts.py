@@ -80,6 +80,21 @@ class ConceptWorld(NamedTuple):
         return float(entropy)
 
 
+def bayesian_network(
+    generator: np.random.Generator, concepts: int, edge_probability: float | None, lowest: float
+) -> Float[np.ndarray, " tokens"]:
+    """The joint distribution of a random network; with no `edge_probability`, of a chain."""
+    values, order, joint = bits(concepts), generator.permutation(concepts), np.ones(2**concepts)
+    for rank, concept in enumerate(order):
+        parents = order[:rank][-1:]
+        if edge_probability is not None:
+            parents = order[:rank][generator.random(rank) < edge_probability]
+        table = generator.uniform(lowest, 1 - lowest, 2 ** len(parents))
+        on = table[values[:, parents] @ 2 ** np.arange(len(parents))]
+        joint *= np.where(values[:, concept], on, 1 - on)
+    return joint
+
+
 def random_world(
     seed: int,
     *,
@@ -97,16 +112,8 @@ def random_world(
     the tokens, which is the same as rejecting every sample that is not among them.
     """
     generator = np.random.default_rng([seed, concepts])
-    values = bits(concepts)
-    order = generator.permutation(concepts)
-    tokens = np.ones(2**concepts)
-    for rank, concept in enumerate(order):
-        parents = order[:rank][generator.random(rank) < edge_probability]
-        table = generator.uniform(lowest_probability, 1 - lowest_probability, 2 ** len(parents))
-        on = table[values[:, parents] @ 2 ** np.arange(len(parents))]
-        tokens *= np.where(values[:, concept], on, 1 - on)
-
-    masks = np.where(values, 1 - mask_probability, mask_probability).prod(1)
+    tokens = bayesian_network(generator, concepts, edge_probability, lowest_probability)
+    masks = np.where(bits(concepts), 1 - mask_probability, mask_probability).prod(1)
     if mask_pool is not None:
         masks = generator.multinomial(mask_pool, masks / masks.sum()).astype(float)
     kept = max(2, round(token_share * len(tokens)))
