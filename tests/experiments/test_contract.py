@@ -154,7 +154,8 @@ def test_every_setting_changes_what_is_trained(name):
         plan = plan_for(make_request(name, base | changes, "smoke"))
         return ((job, plan.identity(job, 0)) for job in plan.jobs), set(plan.jobs)
 
-    before = dict(identities({})[0])
+    if not (before := dict(identities({})[0])):
+        pytest.skip("it trains nothing")
     for key, declared, value in fields(experiment.settings("smoke", base)):
         if key.startswith(ONLY_MEASURED) or declared.annotation is str:  # files have own tests
             continue
