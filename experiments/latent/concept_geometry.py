@@ -448,6 +448,7 @@ def direction_chart(s: Settings, results: Results, names: list[str], readers: An
     panel = chart.panel("Steering", x="", y="Side effect", bounds=(0, inf))
     effects = results.columns(f"trained/{metric}/side-effect" for metric in METRICS)
     panel.points([label.split()[0] for label in METRICS.values()], effects, "Trained")
+    panel.axes.set_ylim(bottom=0)
     if toy:
         panel, odds = chart.panel("In context", x="Strength", y="Log-odds"), results["steered"]
         for label, curve in {

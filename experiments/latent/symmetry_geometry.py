@@ -267,10 +267,16 @@ def draw_loop(panel: Panel, points: Float[np.ndarray, "months 2"]) -> None:
     panel.axes.set(xlim=(-reach, reach), ylim=(-reach, reach), xticks=[], yticks=[], aspect=1)
 
 
+def draw_predicted(panel: Panel, x: np.ndarray, y: np.ndarray) -> None:
+    """Broad and underneath, since the measured curve would hide a thin one."""
+    panel.curve(x, y[None], "Predicted", "control")
+    panel.axes.lines[-1].set(linewidth=4, linestyle="-", alpha=0.35, zorder=1)
+
+
 def draw_eigenvalues(chart: Chart, s: Settings, results: Results, name: str) -> None:
     panel, index = chart.panel("Eigenvalues", x="Component", y=""), 1 + np.arange(MODES)
     panel.curve(index, results[f"{name}/eigenvalues"], "Measured", marked=True)
-    panel.curve(index, lattices(s.world)[name].spectrum(MODES)[0][None], "Predicted", "control")
+    draw_predicted(panel, index, lattices(s.world)[name].spectrum(MODES)[0])
     panel.logarithmic("y")
 
 
@@ -299,11 +305,11 @@ def year_chart(s: Settings, results: Results) -> Chart:
     for index in range(3):
         panel = chart.panel(f"Component {index + 1}", x="Year", y="")
         panel.curve(np.arange(len(modes)), ours[..., index], "Measured")
-        panel.curve(np.arange(len(modes)), modes[None, :, index], "Predicted", "control")
+        draw_predicted(panel, np.arange(len(modes)), modes[:, index])
     for index in (1, 2):
         panel = chart.panel(f"1 and {index + 1}", x="Component 1", y="")
         panel.curve(ours[..., 0].mean(0), ours[..., index], "Measured")
-        panel.curve(modes[:, 0], modes[None, :, index], "Predicted", "control")
+        draw_predicted(panel, modes[:, 0], modes[:, index])
     draw_eigenvalues(chart, s, results, "years")
     chart.legend()
     return chart

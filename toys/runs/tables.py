@@ -86,6 +86,6 @@ def _published(comparison: Comparison | None) -> tuple[str, str]:
 
 def number(value: float) -> str:
     """Three decimals, or two digits if those would hide the number."""
-    if 1e-12 < abs(value) < 0.0005:
+    if 1e-12 < abs(value) < 0.001:
         return f"{value:.1e}".replace("e-0", "e-")
     return f"{round(value, 3) + 0.0:.3f}"  # adding zero turns -0.0 into 0.0
