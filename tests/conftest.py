@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -50,6 +49,8 @@ def toys_command():
 @pytest.fixture
 def wheel(tmp_path, monkeypatch):
     """Where the built wheel is unpacked. New processes import it, and not the checkout."""
+    from hatchling.builders.wheel import WheelBuilder
+
     builder = WheelBuilder(str(Path(__file__).parents[1]))
     (built,) = builder.build(directory=str(tmp_path), versions=["standard"])
     site = tmp_path.resolve() / "site"

@@ -51,10 +51,12 @@ def fit_heads(x: Inputs, labels: Int[np.ndarray, "count concepts"]) -> Heads:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
+    # scikit-learn 1.10 replaces C by its inverse.
+    penalty = {"alpha": 0.1} if "alpha" in LogisticRegression().get_params() else {"C": 10.0}
     mean = x.mean(0, dtype=float)
     scale, heads = np.std(x - mean) + 1e-30, Heads([], [])
     for column in labels.T:
-        model = LogisticRegression(C=10.0, max_iter=3 * _ITERATIONS)
+        model = LogisticRegression(**penalty, max_iter=3 * _ITERATIONS)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit((x - mean) / scale, column)
         weight, bias = model.coef_ / scale, model.intercept_
