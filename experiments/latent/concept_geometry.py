@@ -18,6 +18,7 @@ from scipy.special import entr
 from sklearn.metrics import roc_auc_score
 
 from toys.analysis import unembeddings as geometry
+from toys.analysis.factors import across
 from toys.analysis.unembeddings import unit
 from toys.errors import InputError
 from toys.models.pretrained import Pretrained
@@ -193,10 +194,6 @@ def differences(rows: np.ndarray, lexicon: Lexicon, into: Any = np.asarray) -> l
     return [into(rows[pairs[:, 1]]) - into(rows[pairs[:, 0]]) for pairs in lexicon.pairs]
 
 
-def off_diagonal(matrix: np.ndarray) -> float:
-    return float(matrix[~np.eye(len(matrix), dtype=bool)].mean())
-
-
 def directions(
     rows: np.ndarray, whiten: Any, lexicon: Lexicon, random: np.random.Generator
 ) -> dict[str, Any]:
@@ -217,8 +214,8 @@ def directions(
         ahead = [np.mean(a > unrelated @ other.T) for a, other in zip(along, others, strict=True)]
         cosines, means = geometry.concept_cosines(steps), np.array([d.mean(0) for d in steps])
         moved = np.mean([abs(each.mean()) for each in along])
-        own = {"cosines": cosines, "across": off_diagonal(cosines), "by-concept": ahead}
-        own["side-effect"] = off_diagonal(np.abs(unit(means) @ means.T)) / moved
+        own = {"cosines": cosines, "across": across(cosines), "by-concept": ahead}
+        own["side-effect"] = across(np.abs(unit(means) @ means.T)) / moved
         found |= within(name, own | {"ahead": np.mean(ahead)})
     return found
 

@@ -7,11 +7,11 @@ from pydantic import model_validator
 
 from toys.models.architecture import Positions, misfit
 from toys.runs.claims import Rule
+from toys.runs.metrics import SHARE
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.runs.transformer_settings import TransformerShape, TransformerTrain
 
 MOST_MAZES = 100_000
-SHARE = (0.0, 1.0)
 
 
 class World(Section):

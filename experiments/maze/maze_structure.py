@@ -24,6 +24,7 @@ from toys.plotting.panels import Role
 from toys.plotting.replays import Frame, Replay, maze_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
@@ -39,7 +40,6 @@ from toys_experiments.maze._network import count_layouts, network_jobs, read, so
 from toys_experiments.maze._settings import (
     MOST_MAZES,
     QUICK,
-    SHARE,
     SHARED_DEPARTURES,
     SMOKE,
     Shared,

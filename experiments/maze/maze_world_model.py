@@ -21,6 +21,7 @@ from toys.plotting.mazes import draw_ends, draw_maze, draw_route, mark_edge
 from toys.plotting.panels import Panel, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -32,7 +33,6 @@ from toys_experiments.maze._network import count_layouts, network_jobs, solve_al
 from toys_experiments.maze._settings import (
     MOST_MAZES,
     QUICK,
-    SHARE,
     SHARED_DEPARTURES,
     SMOKE,
     Shared,

@@ -10,7 +10,6 @@ from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Train, setting, un
 FACTORS = ("shape", "colour", "size", "orientation", "x", "y")
 NAMED_VALUES = 12  # of shapes, and of colours
 MOST_IMAGES = 1_000_000
-SHARE = (0.0, 1.0)
 
 
 class Network(Section):

@@ -22,6 +22,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Panel
 from toys.runs.claims import Claim, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -34,7 +35,6 @@ from toys_experiments.vision._settings import (
     MOST_IMAGES,
     QUICK,
     RESNET_DEPARTURE,
-    SHARE,
     SMOKE,
     SPRITES_DEPARTURE,
     Shared,

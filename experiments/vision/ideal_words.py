@@ -30,6 +30,7 @@ from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -45,7 +46,6 @@ from toys_experiments.vision._settings import (
     NAMED_VALUES,
     QUICK,
     RESNET_DEPARTURE,
-    SHARE,
     SMOKE,
     Shared,
 )

@@ -23,6 +23,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE
 from toys.runs.results import Results
 from toys.runs.settings import MAX_STEPS, Distinct, Section, setting, under
 from toys.training.job import Job, Trained
@@ -36,7 +37,6 @@ from toys_experiments.vision._settings import (
     MOST_IMAGES,
     QUICK,
     RESNET_DEPARTURE,
-    SHARE,
     SMOKE,
     SPRITES_DEPARTURE,
     Shared,
