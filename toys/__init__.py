@@ -2,6 +2,7 @@
 
 from toys.errors import InputError, RunError
 from toys.runs.api import describe, estimate, experiments, inspect, run, sweep, write_config
+from toys.runs.cached import cache
 from toys.runs.results import Results, load
 from toys.runs.starting import new
 from toys.runs.sweeps.stored import Sweep, load_sweep
@@ -12,6 +13,7 @@ __all__ = [
     "Results",
     "RunError",
     "Sweep",
+    "cache",
     "describe",
     "estimate",
     "experiments",

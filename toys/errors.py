@@ -12,6 +12,17 @@ class RunError(RuntimeError):
     """A valid run could not be completed. The command exits with status 1."""
 
 
+def explain(error: Exception) -> str:
+    """One line, which for the system's errors names the file and leaves out the error number."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return str(error)
+
+
+def out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error: the nearest known name, or else some of the choices."""
     names = list(dict.fromkeys(known))

@@ -5,8 +5,6 @@ import shlex
 import signal
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -14,6 +12,8 @@ import typer
 
 import toys
 from toys.cli import options, views
+from toys.cli.stopping import resumable
+from toys.errors import explain
 from toys.runs.sweeps.grid import points, split_values
 from toys.runs.tables import divergences
 from toys.runs.writeup.commands import as_argument
@@ -68,17 +68,27 @@ def run(
     workers: options.Workers = None,
     no_cache: options.NoCache = False,
     dry_run: options.DryRun = False,
+    device: options.Device = None,
+    deterministic: options.Deterministic = False,
+    hosts: options.Hosts = None,
+    cluster: options.Cluster = None,
+    sbatch: options.Sbatch = None,
 ) -> None:
     """Train, measure, judge and draw. The same command resumes a stopped run."""
     settings = _parse_changes(changes or [])
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
-    shared |= {"seeds": seeds, "first_seed": first_seed}
+    shared |= {"seeds": seeds, "first_seed": first_seed, "device": device and device.lower()}
     if dry_run:
         views.cost([toys.estimate(name, settings, **shared)])
         return
-    with _resumable():
-        results = toys.run(name, settings, out=out, cache=not no_cache, **shared)
-    views.verdicts(results)
+    shared |= {"deterministic": deterministic, "cluster": cluster, "sbatch": _parse_sbatch(sbatch)}
+    with resumable():
+        first_host = _join(hosts, deterministic)
+        results = toys.run(
+            name, settings, out=out, cache=not no_cache, progress=first_host, **shared
+        )
+    if first_host:
+        views.verdicts(results)
     if problem := divergences(results):
         raise toys.RunError(problem)
 
@@ -97,19 +107,29 @@ def sweep(
     workers: options.Workers = None,
     no_cache: options.NoCache = False,
     dry_run: options.DryRun = False,
+    device: options.Device = None,
+    deterministic: options.Deterministic = False,
+    hosts: options.Hosts = None,
+    cluster: options.Cluster = None,
+    sbatch: options.Sbatch = None,
 ) -> None:
     """Run every combination of some settings, and draw each claim against them."""
     given = {key: split_values(text) for key, text in _parse_changes(changes or []).items()}
     grid = {key: values for key, values in given.items() if len(values) > 1} or given
     fixed = {key: values[0] for key, values in given.items() if key not in grid}
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
-    shared |= {"seeds": seeds, "first_seed": first_seed}
+    shared |= {"seeds": seeds, "first_seed": first_seed, "device": device and device.lower()}
     if dry_run:
         views.cost([toys.estimate(name, fixed | point, **shared) for point in points(grid)])
         return
-    with _resumable():
-        swept = toys.sweep(name, grid, fixed, out=out, cache=not no_cache, **shared)
-    views.sweep(swept)
+    shared |= {"deterministic": deterministic, "cluster": cluster, "sbatch": _parse_sbatch(sbatch)}
+    with resumable():
+        first_host = _join(hosts, deterministic)
+        swept = toys.sweep(
+            name, grid, fixed, out=out, cache=not no_cache, progress=first_host, **shared
+        )
+    if first_host:
+        views.sweep(swept)
     if swept.failures:
         count = f"{len(swept.failures)} of {len(swept.cells)} cells failed"
         raise toys.RunError("\n".join([f"{count}.", *swept.failures]))
@@ -183,6 +203,18 @@ def inspect(
     (_print_json if as_json else views.totals)(toys.inspect(file))
 
 
+@app.command()
+def cache(
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Remove models, programs, embeddings, or all."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List and size what runs keep for each other. Clearing it harms no run."""
+    (_print_json if as_json else views.cache)(toys.cache(clear=clear or ()))
+
+
 def _parse_changes(pairs: list[str]) -> dict[str, str]:
     changes: dict[str, str] = {}
     for pair in pairs:
@@ -195,12 +227,17 @@ def _parse_changes(pairs: list[str]) -> dict[str, str]:
     return changes
 
 
-@contextmanager
-def _resumable() -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        _fail("Stopped. Run the same command to resume.", 130)
+def _parse_sbatch(pairs: list[str] | None) -> dict[str, str]:
+    return {key.lstrip("-"): value for key, value in _parse_changes(pairs or []).items()}
+
+
+def _join(hosts: str | None, deterministic: bool) -> bool:
+    """Whether this host is the first, or the only one."""
+    if hosts is None:
+        return True
+    from toys.runs.hosts import join
+
+    return join(hosts, deterministic=deterministic) == 0
 
 
 def _print_paths(paths: list[Path]) -> None:
@@ -225,4 +262,4 @@ def main() -> None:
     except toys.InputError as error:
         _fail(f"Error: {error}", 2)
     except (toys.RunError, OSError) as error:
-        _fail(f"Error: {error}", 1)
+        _fail(f"Error: {explain(error)}", 1)

@@ -36,10 +36,29 @@ Workers = Annotated[
     Option(
         metavar="N",
         help="CPU processes; 0 trains in this one, with seeds under vmap. "
-        "[default: one per core, or 0 on a GPU or TPU]",
+        "With --cluster, jobs queued at once. [default: one per core; 0 on a GPU or TPU; 64]",
     ),
 ]
-NoCache = Annotated[bool, Option("--no-cache", help="Neither reuse nor keep models across runs.")]
+Device = Annotated[
+    str | None, Option(metavar="D", help="cpu, gpu or tpu. [default: the fastest that is here]")
+]
+Deterministic = Annotated[
+    bool, Option("--deterministic", help="Make a GPU repeat its numbers, at some cost in speed.")
+]
+Hosts = Annotated[
+    str | None,
+    Option(metavar="H", help="Train together with other hosts: auto, or INDEX/COUNT@HOST:PORT."),
+]
+Cluster = Annotated[
+    str | None, Option(metavar="C", help="Send the jobs to slurm; local tries that out here.")
+]
+Sbatch = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="An option for sbatch, such as partition=short. Repeatable."),
+]
+NoCache = Annotated[
+    bool, Option("--no-cache", help="Neither reuse nor keep models and compiled programs.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Only estimate time, memory and disk.")]
 
 Runs = Annotated[list[Path], Argument(metavar="DIR...", help="Folders of runs or sweeps.")]

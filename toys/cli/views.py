@@ -89,6 +89,22 @@ def totals(counts: dict[str, int]) -> None:
         _say(f"{name.replace('_', ' '):<12}{count:>12,}")
 
 
+def cache(kept: dict[str, Any]) -> None:
+    kinds: dict[str, list[int]] = {}
+    for kind in ("models", "programs", "embeddings"):
+        for entry in kept[kind]:
+            experiment = (entry["about"] or "").partition(":")[0]
+            kinds.setdefault(kind + f" of {experiment}" * bool(experiment), []).append(
+                entry["bytes"]
+            )
+    rows = [
+        (k, f"{len(sizes):,}", f"{sum(sizes) / 2**20:,.1f}") for k, sizes in sorted(kinds.items())
+    ]
+    if rows:
+        _print_table(Table(("Kept", "Count", "MiB"), list(rows)))
+    _say(f"{kept['bytes'] / 2**20:,.1f} MiB in {kept['folder']}")
+
+
 def sweep(swept: Sweep) -> None:
     summary = swept.summary()
     _say(f"Swept {summary.heading}", "bold")

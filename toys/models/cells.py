@@ -11,8 +11,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jax.lax import optimization_barrier as barrier
+from jaxtyping import Array, Bool, Float, Int
 
+from toys.models.layers import add_rows
 from toys.models.sites import NO_SITES, Sites
 
 Gates = Float[Array, "batch gates"]
@@ -68,50 +70,59 @@ def scan_cell(
     cell: Cell,
     weight: Float[Array, "width gates"],
     bias: Float[Array, " gates"],
-    drives: Float[Array, "time batch gates"],
+    drives: Float[Array, "vocabulary gates"],
+    tokens: Int[Array, "time batch"],
     active: Bool[Array, "time batch"],
     start: State,
 ) -> States:
-    """The state after each step. The weight's gradient is one matmul after the loop, not in it."""
-    return _scan_forward(cell, weight, bias, drives, active, start)[0]
+    """The state after each token.
+
+    Drives are looked up, and gradients summed, inside the loop, where they stay in a CPU's cache.
+    """
+    return _scan_forward(cell, weight, bias, drives, tokens, active, start)[0]
 
 
 def _scan_forward(
-    cell: Cell, weight: Array, bias: Array, drives: Array, active: Array, start: State
+    cell: Cell,
+    weight: Array,
+    bias: Array,
+    drives: Array,
+    tokens: Array,
+    active: Array,
+    start: State,
 ) -> tuple[States, tuple[Array, ...]]:
-    # Each step's inputs are fetched a step early and carried. Sliced where they are used, XLA fuses
-    # the slice into the gates, which a CPU then computes one number at a time.
+    # Each step's inputs are fetched a step early and carried. Fetched where they are used, XLA
+    # fuses the lookup into the gates, which a CPU then computes one number at a time.
+    def fetch(index: Array | int) -> tuple[Array, Array]:
+        return drives.at[tokens[index]].get(mode="clip"), active[index]
+
     def step(carry: Any, index: Array) -> tuple[Any, Any]:
-        state, drive, on = carry
-        echo = state[:, : len(weight)] @ weight + bias
-        after = cell(drive, echo, state, on)
-        return (after, drives[index], active[index]), (after, state, echo)
+        state, (drive, on) = carry
+        echo = state[:, : len(weight)] @ weight
+        after = cell(drive, echo + bias, state, on)
+        return (after, fetch(index)), (after, state, echo)
 
-    following = jnp.roll(jnp.arange(len(drives)), -1)
-    _, (after, before, echoes) = jax.lax.scan(step, (start, drives[0], active[0]), following)
-    return after, (weight, drives, echoes, before, active)
+    following = jnp.roll(jnp.arange(len(tokens)), -1)
+    after, before, echoes = jax.lax.scan(step, (start, fetch(0)), following)[1]
+    return after, (weight, bias, drives, tokens, active, before, echoes)
 
 
-def _scan_backward(
-    cell: Cell, saved: tuple[Array, ...], d_states: States
-) -> tuple[Array, Array, Array, None, Array]:
-    weight, drives, echoes, before, active = saved
-    width = len(weight)
-    transposed = weight.T
+def _scan_backward(cell: Cell, saved: tuple[Array, ...], d_states: States) -> tuple[Any, ...]:
+    weight, bias, drives, *by_step = saved
+    width, transposed = len(weight), weight.T
 
-    def step(d_later: State, inputs: tuple[Array, ...]) -> tuple[State, tuple[Array, Array]]:
-        d_now, drive, echo, state, on = inputs
-        _, pull_back = jax.vjp(partial(cell, active=on), drive, echo, state)
+    def step(sums: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
+        (d_later, d_weight, d_bias, d_drives), (d_now, token, on, state, echo) = sums, inputs
+        drive = drives.at[token].get(mode="clip")
+        _, pull_back = jax.vjp(partial(cell, active=on), drive, echo + bias, state)
         d_drive, d_echo, d_state = pull_back(d_now + d_later)
-        through_weight = jnp.pad(d_echo @ transposed, ((0, 0), (0, state.shape[1] - width)))
-        return d_state + through_weight, (d_drive, d_echo)
+        d_state += jnp.pad(d_echo @ transposed, ((0, 0), (0, state.shape[1] - width)))
+        d_weight += barrier(state[:, :width].T) @ d_echo  # or XLA picks a slower matmul
+        return (d_state, d_weight, d_bias + d_echo.sum(0), add_rows(d_drives, token, d_drive)), None
 
-    d_start, d_maps = jax.lax.scan(
-        step, jnp.zeros_like(before[0]), (d_states, drives, echoes, before, active), reverse=True
-    )
-    d_drives, d_echoes = d_maps
-    d_weight = jnp.einsum("tbw,tbg->wg", before[..., :width], d_echoes)
-    return d_weight, d_echoes.sum((0, 1)), d_drives, None, d_start
+    zeros = tuple(map(jnp.zeros_like, (d_states[0], weight, bias, drives)))
+    d_start, *d_parameters = jax.lax.scan(step, zeros, (d_states, *by_step), reverse=True)[0]
+    return *d_parameters, None, None, d_start
 
 
 scan_cell.defvjp(_scan_forward, _scan_backward)

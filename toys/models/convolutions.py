@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from toys.models.layers import normal, uniform
 from toys.models.sites import NO_SITES, Sites
+from toys.models.spreading import spread
 
 Maps = Float[Array, "batch rows columns channels"]
 Features = Float[Array, "batch width"]
@@ -18,7 +19,9 @@ _LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 def _convolve(x: Maps, weight: Array, stride: int) -> Maps:
     padding = [((len(weight) - 1) // 2,) * 2] * 2
-    return jax.lax.conv_general_dilated(x, weight, (stride,) * 2, padding, None, None, _LAYOUT)
+    return jax.lax.conv_general_dilated(
+        spread(x), weight, (stride,) * 2, padding, None, None, _LAYOUT
+    )
 
 
 class Convolution(nnx.Module):

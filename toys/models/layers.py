@@ -5,9 +5,11 @@ from itertools import pairwise
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from toys.models.sites import NO_SITES, Sites
+from toys.models.spreading import spread
 from toys.models.token_checks import check_ids
 
 
@@ -24,6 +26,11 @@ def dropout(x: Array, rate: float, key: PRNGKeyArray | None) -> Array:
     if key is None or not rate:
         return x
     return jnp.where(jax.random.bernoulli(key, rate, x.shape), 0, x / (1 - rate))
+
+
+def gelu(x: Array) -> Array:
+    """The exact one. JAX's own uses erfc, which costs a CPU twice as much."""
+    return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))
 
 
 def lookup(
@@ -50,6 +57,17 @@ def _lookup_backward(one_hot: Array, cotangent: Array) -> tuple[Array, None]:
 _lookup.defvjp(_lookup_forward, _lookup_backward)
 
 
+def add_rows(
+    table: Float[Array, "rows width"], ids: Int[Array, " batch"], rows: Float[Array, "batch width"]
+) -> Float[Array, "rows width"]:
+    """A scatter-add on a CPU, and a matmul on accelerators, where colliding scatters are slow."""
+    summed: Array = jax.lax.platform_dependent(
+        cpu=lambda: table.at[ids].add(rows),
+        default=lambda: table + jax.nn.one_hot(ids, len(table), dtype=rows.dtype).T @ rows,
+    )
+    return summed
+
+
 class Linear(nnx.Module):
     def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
         weight_key, bias_key = jax.random.split(key)
@@ -57,7 +75,11 @@ class Linear(nnx.Module):
         self.bias = uniform(bias_key, (outputs,), inputs)
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        return x @ self.weight[...] + self.bias[...]
+        # As one matrix, or a CPU copies the activations to form the weight's gradient.
+        rows, weight = x.reshape(-1, x.shape[-1]), self.weight[...]
+        if len(weight) > weight.shape[1]:
+            weight = barrier(weight.T).T  # a CPU forms a wide gradient twice as fast as a tall one
+        return (rows @ weight + self.bias[...]).reshape(*x.shape[:-1], weight.shape[1])
 
 
 class Projection(Linear):
@@ -65,10 +87,6 @@ class Projection(Linear):
 
     def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
         self.weight, self.bias = normal(key, (inputs, outputs)), nnx.Param(jnp.zeros(outputs))
-
-    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        # As one matrix, or a CPU copies the activations to form the weight's gradient.
-        return super().__call__(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 
 
 class MLP(nnx.Module):
@@ -115,7 +133,7 @@ class NormedMLP(nnx.Module):
         sites: Sites = NO_SITES,
     ) -> Float[Array, "batch outputs"]:
         chances = jnp.full(len(x), 1 / len(x)) if chances is None else chances
-        x = self.embed(x)
+        x = self.embed(spread(x))
         for weight, gain, bias in zip(self.weights, self.gains[...], self.biases[...], strict=True):
             x = x @ weight[...]
             x -= chances @ x

@@ -10,6 +10,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from toys.models.cells import CELLS, State, States, scan_cell
 from toys.models.layers import Linear, lookup, uniform
 from toys.models.sites import NO_SITES, Sites
+from toys.models.spreading import spread
+from toys.models.token_checks import check_ids
 
 Tokens = Int[Array, "batch time"]
 Lengths = Int[Array, " batch"]
@@ -74,11 +76,13 @@ class EncoderDecoder(nnx.Module):
     ) -> States:
         cell, weight, bias = CELLS[self.cell], self.weight[...], self.bias[...]
         # The vocabulary is small, so project the table once instead of every token.
-        drives = lookup(self.drive(self.embedding[...]), tokens.T)
+        drives = self.drive(self.embedding[...])
+        check_ids(tokens, len(drives), "Token ids")
+        tokens, state = spread(tokens), spread(state)
         if not sites.watched:
-            return scan_cell(cell, weight, bias, drives, active.T, state)
+            return scan_cell(cell, weight, bias, drives, tokens.T, active.T, state)
         states = []
-        for step, drive in enumerate(drives):
+        for step, drive in enumerate(lookup(drives, tokens.T)):
             echo = state[:, : self.width] @ weight + bias
             state = cell(drive, echo, state, active[:, step], sites.within(step))
             states.append(state)

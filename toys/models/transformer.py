@@ -19,8 +19,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from toys.errors import InputError
 from toys.models.architecture import Architecture
 from toys.models.attention import Attention, KeysValues, View
-from toys.models.layers import Projection, dropout, lookup, normal
+from toys.models.layers import Projection, dropout, gelu, lookup, normal
 from toys.models.sites import NO_SITES, Sites
+from toys.models.spreading import spread
 
 Tokens = Int[Array, "batch time"]
 Mask = Bool[Array, "batch time"]
@@ -74,7 +75,7 @@ class Block(nnx.Module):
         x += sites("hook_attn_out", dropout(attended, self.drop, keys[1]))
         x = sites("hook_resid_mid", x)
         hidden = sites("mlp.hook_pre", self.up(self.ln2(x, sites.within("ln2"))))
-        hidden = sites("mlp.hook_post", jax.nn.gelu(hidden, approximate=False))
+        hidden = sites("mlp.hook_post", gelu(hidden))
         x += sites("hook_mlp_out", dropout(self.down(hidden), self.drop, keys[2]))
         return sites("hook_resid_post", x), seen
 
@@ -209,7 +210,7 @@ class Transformer(nnx.Module):
         key: PRNGKeyArray | None,
     ) -> tuple[Stream, tuple[KeysValues, ...]]:
         embed_key, *keys = _split(key, 1 + len(self.blocks))
-        x = sites("hook_embed", lookup(self.embed[...], tokens)).astype(jnp.float32)
+        x = sites("hook_embed", lookup(self.embed[...], spread(tokens))).astype(jnp.float32)
         if self.architecture.positions == "learned":
             placed = lookup(self.pos_embed[...], view.positions)
             x += sites("hook_pos_embed", jnp.broadcast_to(placed, x.shape))

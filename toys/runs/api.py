@@ -3,24 +3,23 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toys.errors import InputError
 from toys.runs import catalog
 from toys.runs.config_files import config_text
-from toys.runs.environment import checkpoint_seconds
 from toys.runs.request import make_request
-from toys.runs.results import Results
+from toys.runs.resources import Resources
+from toys.runs.results import Results, load
 from toys.runs.settings import fields, flatten, guessed
 from toys.runs.starting import create
 from toys.runs.sweeps.grid import make_grid
-from toys.runs.sweeps.stored import Sweep
+from toys.runs.sweeps.stored import Sweep, load_sweep
 
 if TYPE_CHECKING:
     from toys.runs.estimate import Estimate
-
-MAX_WORKERS = 1024
 
 
 def run(
@@ -35,17 +34,28 @@ def run(
     cache: bool = True,
     workers: int | None = None,
     progress: bool = True,
+    device: str | None = None,
+    deterministic: bool = False,
+    cluster: str | None = None,
+    sbatch: Mapping[str, str | int] | None = None,
 ) -> Results:
     """Train, measure, judge and draw; or resume, if `out` holds the same run.
 
     `settings` changes the preset by dotted key, over any `config` file. `workers` is the number of
     CPU processes; 0 trains in this process with seeds under `vmap`, which is the default on an
-    accelerator. Seeds that diverged are listed in the result's `diverged`.
+    accelerator. With a `cluster`, it is the number of jobs queued at once. Seeds that diverged are
+    listed in the result's `diverged`.
     """
     began = time.monotonic()
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
-    _check_workers(workers)
-    checkpoint_seconds()  # so that a bad value is refused here, and not in a worker
+    resources = Resources(
+        workers=workers,
+        device=device,
+        deterministic=deterministic,
+        cache=cache,
+        cluster=cluster,
+        sbatch=dict(sbatch or {}),
+    )
     from toys.runs.folder import Manifest, check
     from toys.runs.progress import Progress
 
@@ -54,9 +64,9 @@ def run(
         check(folder, Manifest.of(request))
     with Progress(shown=progress) as display:
         display.stage("loading JAX")
-        from toys.runs.runner import execute
+        from toys.runs.runner import carry_out, execute
 
-        return execute(request, folder, display, workers=workers, use_cache=cache, began=began)
+        return carry_out(partial(execute, request, folder, display, began=began), resources, load)
 
 
 def sweep(
@@ -72,6 +82,10 @@ def sweep(
     cache: bool = True,
     workers: int | None = None,
     progress: bool = True,
+    device: str | None = None,
+    deterministic: bool = False,
+    cluster: str | None = None,
+    sbatch: Mapping[str, str | int] | None = None,
 ) -> Sweep:
     """`run` each combination of the values in `grid`, and draw every claim against them.
 
@@ -83,12 +97,23 @@ def sweep(
     cells = make_grid(
         grid, lambda at: make_request(experiment, {**(settings or {}), **at}, *options)
     )
-    _check_workers(workers)
-    checkpoint_seconds()
-    from toys.runs.sweeps.running import run_sweep
+    resources = Resources(
+        workers=workers,
+        device=device,
+        deterministic=deterministic,
+        cache=cache,
+        cluster=cluster,
+        sbatch=dict(sbatch or {}),
+    )
+    from toys.runs.progress import Progress
 
     folder = None if out is None else Path(out).expanduser()
-    return run_sweep(cells, folder, workers=workers, use_cache=cache, progress=progress)
+    with Progress(shown=progress) as display:
+        display.stage("loading JAX")
+        from toys.runs.runner import carry_out
+        from toys.runs.sweeps.running import run_sweep
+
+        return carry_out(partial(run_sweep, cells, folder, display), resources, load_sweep)
 
 
 def estimate(
@@ -100,16 +125,18 @@ def estimate(
     seeds: int | None = None,
     first_seed: int | None = None,
     workers: int | None = None,
+    device: str | None = None,
 ) -> "Estimate":
     """The time, memory and disk that `run` would need. Nothing is trained or written."""
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
-    _check_workers(workers)
+    resources = Resources(workers=workers, device=device)
     from toys.runs import estimate as model
+    from toys.runs.placement import place
     from toys.runs.runner import plan_for
 
-    plan, count = plan_for(request), len(request.seeds)
+    placement, plan = place(resources), plan_for(request)
     plan.trace()
-    return model.estimate(plan, count, model.count_workers(plan, count, workers))
+    return model.estimate(plan, len(request.seeds), placement)
 
 
 def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]:
@@ -166,8 +193,3 @@ def inspect(file: str | Path) -> dict[str, int]:
 
     mazes = parse_file(file, "games or mazes", maze_files.holds_mazes)
     return maze_files.totals(file) if mazes else othello_files.totals(file)
-
-
-def _check_workers(workers: int | None) -> None:
-    if workers is not None and not 0 <= workers <= MAX_WORKERS:
-        raise InputError(f"The number of workers must be from 0 to {MAX_WORKERS}, not {workers}.")

@@ -2,6 +2,7 @@
 
 import warnings
 
+from toys.errors import RunError
 from toys.runs.environment import cache_folder
 from toys.training.checkpoints import Store
 
@@ -11,12 +12,20 @@ def _entry(store: Store) -> Store:
 
 
 def fetch(store: Store) -> bool:
-    """Copy the job's finished checkpoint into the run, if the cache has it."""
-    return store.copy_from(_entry(store))
-
-
-def keep(store: Store) -> None:
+    """Copy the job's finished checkpoint into the run, if the cache has it whole."""
+    entry = _entry(store)
     try:
-        _entry(store).copy_from(store)
+        entry.mend()
+        return store.copy_from(entry)
+    except (OSError, RunError):
+        return False  # it is being cleared, or cannot be read; training is always possible
+
+
+def keep(store: Store, label: str) -> None:
+    """`label` says in listings what trained it."""
+    entry = _entry(store)
+    try:
+        entry.copy_from(store)
+        (entry.folder / "label.txt").write_text(label, encoding="utf-8")
     except OSError as error:
         warnings.warn(f"Models are not being cached: {error.strerror}.", stacklevel=1)

@@ -1,14 +1,11 @@
-"""What a run will cost, and how it is laid out on this machine."""
+"""What a run will cost."""
 
 from dataclasses import dataclass
 
-import jax
-
 from toys.errors import InputError
-from toys.runs import machine
+from toys.runs.placement import PROCESS_BYTES, Placement
 from toys.runs.plan import Plan
 
-PROCESS_BYTES = 700 * 2**20  # Python, JAX and its compiler
 START_SECONDS = 5.0
 UNIT_SECONDS = 0.3  # saving a checkpoint and loading it again
 MEASURE_SECONDS_PER_JOB = 1.0
@@ -28,32 +25,8 @@ class Estimate:
     disk_bytes: int
 
 
-def count_workers(plan: Plan, seeds: int, asked: int | None) -> int:
-    """0 means this process, which is how an accelerator is used."""
-    units = max(1, len(plan.jobs)) * seeds
-    if asked is not None:
-        return min(asked, units)
-    if jax.default_backend() != "cpu":
-        return 0
-    fit_in_memory = machine.memory_bytes() // (2 * PROCESS_BYTES)
-    return max(1, min(machine.usable_cores(), units, fit_in_memory))
-
-
-def device_name(workers: int) -> str:
-    device = jax.devices()[0]
-    on_cpu = workers or device.platform == "cpu"
-    return "cpu" if on_cpu else f"{device.platform} ({device.device_kind})"
-
-
-def group_bytes(workers: int) -> int:
-    """Memory that the seeds under one `vmap` may fill: half, as the estimates are rough."""
-    if workers:
-        return 0
-    statistics = jax.devices()[0].memory_stats() or {}
-    return int(statistics.get("bytes_limit", machine.memory_bytes())) // 2
-
-
-def estimate(plan: Plan, seeds: int, workers: int) -> Estimate:
+def estimate(plan: Plan, seeds: int, placement: Placement) -> Estimate:
+    workers = placement.workers(max(1, len(plan.jobs)) * seeds)
     programs = [plan.program(name) for name in plan.jobs]
     lanes = max(1, workers)
     training = [
@@ -68,7 +41,7 @@ def estimate(plan: Plan, seeds: int, workers: int) -> Estimate:
         jobs=len(programs),
         seeds=seeds,
         steps=seeds * sum(program.job.steps for program in programs),
-        device=device_name(workers),
+        device=placement.name,
         workers=workers,
         seconds=START_SECONDS + max([(seeds * sum(training) + compiling) / lanes, *training]),
         memory_bytes=(1 + workers) * PROCESS_BYTES + lanes * per_lane,
@@ -76,10 +49,11 @@ def estimate(plan: Plan, seeds: int, workers: int) -> Estimate:
     )
 
 
-def refuse_oversized(plan: Plan, workers: int) -> None:
-    if device_name(workers) != "cpu":
+def refuse_oversized(plan: Plan, placement: Placement, workers: int) -> None:
+    """Accelerators refuse by themselves, and a cluster's nodes may be larger than this machine."""
+    if "cpu" not in placement.name or placement.resources.cluster:
         return
-    total = machine.memory_bytes()
+    total = placement.memory_bytes
     for name in plan.jobs:
         needed = max(1, workers) * plan.program(name).memory_bytes
         if needed > total:

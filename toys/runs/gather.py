@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -11,21 +11,26 @@ import numpy as np
 
 from toys.errors import RunError
 from toys.runs.freshness import PACKAGES
+from toys.runs.placement import Placement
 from toys.runs.request import Request
 from toys.runs.results import Difference, Divergence, Results
 from toys.runs.settings import flatten, guessed
 from toys.runs.verdicts import compare, judge, metrics_used
 
 
-def environment(device: str, workers: int) -> dict[str, Any]:
+def environment(placement: Placement, workers: int, trained_on: Iterable[str]) -> dict[str, Any]:
+    device, resources = placement.name, placement.resources
     precision = os.environ.get("JAX_DEFAULT_MATMUL_PRECISION", "the device's default")
     return {
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
         "platform": f"{platform.system()} {platform.machine()}",
         "device": device,
+        "trained_on": sorted(trained_on),
         "workers": workers,
+        "cluster": resources.cluster,
+        "deterministic": resources.deterministic or "gpu" not in device,
         "precision": ("float64" if jax.config.read("jax_enable_x64") else "float32")
-        + ("" if device == "cpu" else f"; matmuls in training at {precision}"),
+        + ("" if "cpu" in device else f"; matmuls in training at {precision}"),
     }
 
 

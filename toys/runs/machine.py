@@ -1,6 +1,7 @@
 """The cores and memory that this process may use. In a container, that is less than it sees."""
 
 import os
+import platform
 import sys
 from math import ceil, inf
 from pathlib import Path
@@ -16,6 +17,23 @@ def _limit(name: str) -> list[float]:
         return [float(word) for word in (_CGROUP / name).read_text(encoding="ascii").split()]
     except (OSError, ValueError):
         return []
+
+
+def _cpu_fact(*names: str) -> str:
+    try:
+        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+    except OSError:
+        return ""
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(names)), "")
+
+
+def processor() -> str:
+    return _cpu_fact("model name") or platform.processor() or platform.machine()
+
+
+def instruction_set() -> str:
+    """Differs between processors that cannot run each other's compiled code."""
+    return f"{processor()} {_cpu_fact('flags', 'Features')}"
 
 
 def visible_cores() -> list[int]:

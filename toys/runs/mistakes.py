@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from toys.errors import InputError, RunError
+from toys.errors import InputError, RunError, out_of_memory
 
 _TRACED = (
     "A job's functions are traced by JAX, so Python and NumPy cannot see their values. "
@@ -24,12 +24,12 @@ def explained(file: Path, doing: str) -> Iterator[None]:
     """The original stays attached as the cause, and TOYS_TRACEBACK=1 lets it through."""
     try:
         yield
-    except (Mistake, MemoryError):
+    except Mistake:
         raise
     except Exception as error:
         place = _place(error, file)
-        not_theirs = isinstance(error, OSError | InputError) and not place
-        if not_theirs or os.environ.get("TOYS_TRACEBACK"):
+        not_theirs = isinstance(error, OSError | InputError | RunError) and not place
+        if not_theirs or out_of_memory(error) or os.environ.get("TOYS_TRACEBACK"):
             raise
         where = place or f"{file.name}, while {doing}:"
         raise Mistake(f"{where}\n{_reason(error)}") from error

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from toys.errors import InputError, did_you_mean
 from toys.models.token_checks import checked
 from toys.runs.experiment import Experiment
 from toys.training.checkpoints import Store
+from toys.training.devices import host_device
 from toys.training.fingerprint import digest
 from toys.training.job import Job
 from toys.training.program import Inputs, Program
@@ -21,9 +23,9 @@ class Plan:
     """Programs are traced when first asked for, so a worker pays only for the jobs it gets."""
 
     def __init__(self, experiment: Experiment, values: Mapping[str, Any], a_seed: int) -> None:
-        self.experiment = experiment
+        self.experiment, self.arguments = experiment, (experiment, dict(values), a_seed)
         self.settings = experiment.full_settings(values)
-        with experiment.plainly("listing its jobs"):
+        with experiment.plainly("listing its jobs"), _on_host():
             jobs = experiment.module.jobs(self.settings)
         if not isinstance(jobs, Mapping) or not all(isinstance(j, Job) for j in jobs.values()):
             raise InputError(f"In {experiment.path.name}, jobs must return a dict of Jobs by name.")
@@ -35,7 +37,8 @@ class Plan:
 
     def data(self, name: str, seed: int) -> Any:
         build = self.jobs[name].data
-        return build(seed) if build else None
+        with _on_host():
+            return build(seed) if build else None
 
     def program(self, name: str) -> Program:
         if name not in self._programs:
@@ -54,7 +57,7 @@ class Plan:
         """
         if (name, seed) not in self._identities:
             parents = sorted(self.jobs[name].parents.items())
-            with self.experiment.plainly(f"tracing the job {name}"):
+            with self.experiment.plainly(f"tracing the job {name}"), _on_host():
                 self._identities[name, seed] = digest(
                     self.program(name).digest,
                     seed,
@@ -81,6 +84,12 @@ class Plan:
                 raise InputError(f"{where}:\n{error}") from None
             if any(name in other.parents.values() for other in self.jobs.values()):
                 models[name] = job.model(program.single.start(inputs))
+
+
+def _on_host() -> AbstractContextManager[Any]:
+    """An accelerator rounds differently, and what is computed here is part of an identity."""
+    context: AbstractContextManager[Any] = jax.default_device(host_device())
+    return context
 
 
 def store_in(folder: Path, name: str, seed: int, identity: str) -> Store:

@@ -12,41 +12,49 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from toys.errors import RunError
+from toys.errors import RunError, out_of_memory
 from toys.runs.machine import visible_cores
 from toys.runs.mistakes import Mistake
 from toys.runs.plan import Plan
-from toys.runs.settings import flatten
 from toys.runs.tasks import Measurements, Task, Workbench
 
 OnStep = Callable[[Task, int], None]
+Compiling = Literal["optimised", "brief"]
 
-_WORKER_ENVIRONMENT = {
+_ONE_THREAD = {
     "JAX_PLATFORMS": "cpu",
     # At these sizes a second thread buys little, and one thread gives the same bits on any count.
     "PJRT_NPROC": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # glibc otherwise returns each step's buffers to the system and faults them in again.
+    "JAX_NUM_CPU_DEVICES": "1",
+}
+# glibc otherwise returns each step's buffers to the system and faults them in again.
+KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**32 - 1),
     "MALLOC_MMAP_THRESHOLD_": str(2**32 - 1),
     "MALLOC_TOP_PAD_": str(2**28),
     "MALLOC_ARENA_MAX": "1",
 }
+_XLA_FLAGS = {
+    "optimised": "--xla_cpu_prefer_vector_width=512",  # narrower processors ignore it
+    # A few steps are nearly all compilation, which takes half as long without optimising.
+    "brief": "--xla_backend_optimization_level=0",
+}
 
 
-_BRIEF_STEPS = 10
+def environment_for(compiling: Compiling = "optimised") -> dict[str, str]:
+    """What a CPU worker's environment has beyond ours."""
+    flags = f"{_XLA_FLAGS[compiling]} {os.environ.get('XLA_FLAGS', '')}"
+    return _ONE_THREAD | KEEP_MEMORY | {"XLA_FLAGS": flags, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
-def _environment(plan: Plan, smoke: bool) -> dict[str, str]:
-    environment = {**os.environ, **_WORKER_ENVIRONMENT, "PYTHONPATH": os.pathsep.join(sys.path)}
-    if smoke and all(job.steps <= _BRIEF_STEPS for job in plan.jobs.values()):
-        # Such a run is nearly all compilation, which takes half as long without optimising.
-        flags = environment.get("XLA_FLAGS", "")
-        environment["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {flags}"
-    return environment
+class Done(NamedTuple):
+    task: Task
+    measurements: Measurements
+    death: str | None = None  # how its process died, if it did; other tasks can go on
 
 
 class Pool(Protocol):
@@ -57,8 +65,8 @@ class Pool(Protocol):
 
     def submit(self, task: Task) -> None: ...
 
-    def wait(self, on_step: OnStep) -> tuple[Task, Measurements]:
-        """Block until a submitted task is done."""
+    def wait(self, on_step: OnStep) -> Done | None:
+        """A task that has ended. A cluster gives None if there is none yet, and others block."""
 
     def close(self) -> None: ...
 
@@ -77,9 +85,17 @@ class InProcess:
     def submit(self, task: Task) -> None:
         self._tasks.append(task)
 
-    def wait(self, on_step: OnStep) -> tuple[Task, Measurements]:
+    def wait(self, on_step: OnStep) -> Done:
         task = self._tasks.pop()
-        return task, self._bench.do(task, lambda step: on_step(task, step))
+        try:
+            return Done(task, self._bench.do(task, lambda step: on_step(task, step)))
+        except Exception as error:
+            if not out_of_memory(error):
+                raise
+            raise RunError(
+                f"Memory ran out on {task}. Use a smaller batch or model, or more train.passes. "
+                "Finished jobs are kept."
+            ) from error
 
     def close(self) -> None:
         self._tasks.clear()
@@ -88,75 +104,87 @@ class InProcess:
 class Workers:
     """They start at once, and import JAX while the caller is still planning."""
 
-    def __init__(self, count: int, plan: Plan, a_seed: int, *, smoke: bool) -> None:
+    def __init__(self, count: int, plan: Plan, compiling: Compiling, *, cache: bool) -> None:
         self._events: SimpleQueue[tuple[int, str, Any]] = SimpleQueue()
         self._busy: dict[int, Task] = {}
-        environment = _environment(plan, smoke)
-        self._processes = [self._start(index, environment) for index in range(count)]
+        self._environment = os.environ | environment_for(compiling)
+        self._greetings: list[object] = [cache, plan.arguments]
         # Pinning only helps a full machine; on a partly used one, runs would pile onto core 0.
-        pinned = visible_cores() if count == len(visible_cores()) else [None] * count
-        for index, core in enumerate(pinned):
-            self._send(index, core)
-            self._send(index, (plan.experiment, flatten(plan.settings), a_seed))
+        self._cores: list[Any] = (
+            visible_cores() if count == len(visible_cores()) else [None] * count
+        )
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        for index in range(count):
+            self._start(index)
 
     @property
     def idle(self) -> int:
-        return len(self._processes) - len(self._busy)
+        return len(self._cores) - len(self._busy)
 
     def prepare(self, bench: Workbench) -> None:
-        for index in range(len(self._processes)):
-            self._send(index, (bench.folder.resolve(), bench.identities))
+        self._greetings.append((bench.folder.resolve(), bench.identities))
+        for index in self._processes:
+            self._send(index, self._greetings[-1])
 
     def submit(self, task: Task) -> None:
-        index = min(set(range(len(self._processes))) - self._busy.keys())
+        index = min(set(range(len(self._cores))) - self._busy.keys())
+        if index not in self._processes:
+            self._start(index)
         self._busy[index] = task
         self._send(index, task)
 
-    def wait(self, on_step: OnStep) -> tuple[Task, Measurements]:
+    def wait(self, on_step: OnStep) -> Done:
         while True:
             try:
                 index, kind, content = self._events.get(timeout=1)  # lets Ctrl-C in on Windows
             except Empty:
                 continue
-            doing = self._busy.get(index, "its start-up")
             if kind == "step":
                 on_step(self._busy[index], content)
             elif kind == "done":
-                return self._busy.pop(index), content
+                return Done(self._busy.pop(index), content)
             elif kind == "mistake":
                 raise Mistake(content)
             elif kind == "failed":
+                doing = self._busy.get(index, "its start-up")
                 raise RunError(f"A worker failed on {doing}: {content}")
             else:
-                raise RunError(
-                    f"A worker died (status {self._processes[index].wait()}) on {doing}. If memory "
-                    "ran out, lower --workers. The same command resumes the run."
-                )
+                status = self._stop(index)
+                if task := self._busy.pop(index, None):
+                    how = content or f"died (status {status})"
+                    hint = "If memory ran out, lower --workers."
+                    return Done(task, {}, f"A worker {how} on {task}. {hint}")
 
     def close(self) -> None:
-        for process in self._processes:
+        for process in self._processes.values():
             process.kill()
-        for process in self._processes:
-            process.wait()
-            with suppress(OSError):
-                process.stdin.close()  # type: ignore[union-attr]
+        for index in list(self._processes):
+            self._stop(index)
 
-    def _start(self, index: int, environment: dict[str, str]) -> subprocess.Popen[bytes]:
-        process = subprocess.Popen(
+    def _start(self, index: int) -> None:
+        self._processes[index] = process = subprocess.Popen(
             [sys.executable, "-P", "-m", "toys.runs.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=environment,
+            env=self._environment,
             start_new_session=True,  # Ctrl-C reaches only the parent, which stops them
         )
         threading.Thread(target=self._listen, args=(index, process.stdout), daemon=True).start()
-        return process
+        for message in (self._cores[index], *self._greetings):
+            self._send(index, message)
+
+    def _stop(self, index: int) -> int:
+        process = self._processes.pop(index)
+        with suppress(OSError):
+            process.stdin.close()  # type: ignore[union-attr]
+        return process.wait()
 
     def _listen(self, index: int, stream: Any) -> None:
         with stream, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                kind, content = pickle.load(stream)
-                self._events.put((index, kind, content))
+            while (reply := pickle.load(stream))[0] != "died":
+                self._events.put((index, *reply))
+            self._events.put((index, *reply))
+            return
         self._events.put((index, "died", None))
 
     def _send(self, index: int, message: object) -> None:

@@ -1,13 +1,16 @@
 """Deciding what runs next, until every seed is measured or has diverged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache as memoise
 
 from toys.runs import cache
-from toys.runs.pools import Pool
+from toys.runs.pools import Done, Pool
 from toys.runs.results import Divergence
 from toys.runs.tasks import Measurements, MeasureTask, Task, TrainTask, Unit, Workbench
 from toys.runs.tracker import Tracker
+
+# One seed of a job whose step takes a CPU core this long fills any accelerator alone.
+_LARGE_STEP_SECONDS = 10.0
 
 
 class Schedule:
@@ -21,18 +24,22 @@ class Schedule:
         self.measured: dict[int, Measurements] = {}
         self.diverged: list[Divergence] = []
         self.reused = 0
+        self.deaths: list[str] = []
+        self.devices: set[str] = set()  # on which the finished units were trained
         self.waiting: dict[Unit, int] = {}  # the step each stands at, or -1 if it has not begun
         self._finished: set[Unit] = set()
         self._unmeasured, self._seed_count = list(seeds), len(seeds)
         self._urgency = memoise(self._seconds_behind)
         for unit in bench.identities:
             store = bench.store(unit)
+            store.mend()
             status = store.status()
             if use_cache and not (status and status.finished) and cache.fetch(store):
                 self.reused += 1
             self._note(unit)
 
-    def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[], None]) -> None:
+    def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
+        """Yields while it waits for a cluster. A task whose process dies holds up no other."""
         pool.prepare(self.bench)
         running = 0
         while True:
@@ -42,23 +49,29 @@ class Schedule:
                 running += 1
             if not running:
                 return
-            task, measurements = pool.wait(tracker.advanced)
+            while (done := pool.wait(tracker.advanced)) is None:
+                yield
             running -= 1
-            tracker.finished(task)
-            if isinstance(task, MeasureTask):
-                self.measured[task.seed] = measurements
+            tracker.finished(task := done.task)
+            if done.death:
+                self.deaths.append(done.death)
+            elif isinstance(task, MeasureTask):
+                self.measured[task.seed] = done.measurements
             else:
                 for unit in task.units:
                     self._note(unit)
                     if self.use_cache and unit in self._finished:
-                        cache.keep(self.bench.store(unit))
-            on_done()
+                        label = f"{self.plan.experiment.name}: {unit[0]}, seed {unit[1]}"
+                        cache.keep(self.bench.store(unit), label)
+            on_done(done)
 
     def _note(self, unit: Unit) -> None:
         status = self.bench.store(unit).status()
         if status is None or not status.finished:
             self.waiting[unit] = status.step if status else -1
-        elif status.diverged_at is None:
+            return
+        self.devices.update(status.devices)
+        if status.diverged_at is None:
             self._finished.add(unit)
         else:
             self.diverged.append(Divergence(job=unit[0], seed=unit[1], step=status.diverged_at))
@@ -89,7 +102,9 @@ class Schedule:
                 if self.plan.program(unit[0]).digest == program.digest
                 and self.waiting[unit] == self.waiting[first]
             ]
-            units = tuple(alike[: max(1, self.group_bytes // max(1, program.memory_bytes))])
+            fitting = self.group_bytes // max(1, program.memory_bytes)
+            alone = program.step_seconds > _LARGE_STEP_SECONDS
+            units = (first,) if alone else tuple(alike[: max(1, fitting)])
             for unit in units:
                 del self.waiting[unit]
             return TrainTask(units, program.digest)

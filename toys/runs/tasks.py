@@ -1,6 +1,6 @@
 """The two kinds of work in a run, and doing them in this process."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -45,11 +45,34 @@ class MeasureTask:
 Task = TrainTask | MeasureTask
 
 
+@dataclass(frozen=True)
+class Brief:
+    """What another machine needs to open the same workbench."""
+
+    plan_arguments: tuple[Any, ...]
+    folder: Path
+    identities: Mapping[Unit, str]
+
+    def open(self, devices: Sequence[Any]) -> "Workbench":
+        return Workbench(Plan(*self.plan_arguments), self.folder, self.identities, devices)
+
+
 @dataclass
 class Workbench:
     plan: Plan
     folder: Path
     identities: Mapping[Unit, str]
+    devices: Sequence[Any] = ()
+
+    def brief(self, task: Task) -> Brief:
+        seeds = {task.seed} if isinstance(task, MeasureTask) else {seed for _, seed in task.units}
+        needed = {unit: identity for unit, identity in self.identities.items() if unit[1] in seeds}
+        return Brief(self.plan.arguments, self.folder.resolve(), needed)
+
+    def memory_bytes(self, task: Task) -> int:
+        if isinstance(task, MeasureTask):
+            return sum(self.plan.program(name).checkpoint_bytes for name in self.plan.jobs)
+        return sum(self.plan.program(name).memory_bytes for name, _ in task.units)
 
     def store(self, unit: Unit) -> Store:
         return store_in(self.folder, *unit, self.identities[unit])
@@ -58,15 +81,26 @@ class Workbench:
         if isinstance(task, MeasureTask):
             with self.plan.experiment.plainly("measuring"):
                 return self._measure(task.seed)
+        self.plan.identity(*task.units[0])  # traces it as the planner did
         program = self.plan.program(task.units[0][0])
         if program.digest != task.program_digest:
             raise RunError(
                 f"The job {task} is not the one that was planned. Either its code changed just "
                 "now, or it uses randomness that does not come from its seed."
             )
-        members = [Member(self._inputs(unit), self.store(unit)) for unit in task.units]
+        # A task that was pre-empted may have saved some of its units and not others.
+        by_step: dict[int | None, list[Member]] = {}
+        for unit in task.units:
+            status = self.store(unit).status()
+            if not (status and status.finished):
+                member = Member(self._inputs(unit), self.store(unit))
+                by_step.setdefault(status and status.step, []).append(member)
+        every = checkpoint_seconds()
         with self.plan.experiment.plainly(f"training {task}"):
-            train(program, members, report=report, checkpoint_seconds=checkpoint_seconds())
+            for members in by_step.values():
+                train(
+                    program, members, devices=self.devices, report=report, checkpoint_seconds=every
+                )
         return {}
 
     def _inputs(self, unit: Unit) -> Inputs:

@@ -59,6 +59,11 @@ class Tracker:
         stage = f"{self._units - len(self._left)}/{self._units} jobs"
         return Snapshot(stage, elapsed / max(elapsed + left, 1e-9), left, details)
 
+    def counts(self) -> Snapshot:
+        """For a cluster, whose jobs report no steps and wait for an unknown time."""
+        done = f"{self._units - len(self._left)}/{self._units} jobs"
+        return Snapshot(f"{done}, {len(self._running)} tasks queued or running")
+
     def _seconds_left(self) -> float:
         timed, left, program = self._timed.copy(), self._left.copy(), self._plan.program
         # Jobs not yet seen are taken to be as much slower than modelled as the others were.

@@ -5,10 +5,11 @@ import pickle
 import sys
 import threading
 import traceback
+import warnings
 from queue import SimpleQueue
 from typing import Any
 
-from toys.errors import InputError, RunError
+from toys.errors import InputError, RunError, explain, out_of_memory
 from toys.runs.mistakes import Mistake
 
 
@@ -28,30 +29,36 @@ def main() -> None:
         pickle.dump((kind, content), replies)
         replies.flush()
 
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     core = pickle.load(sys.stdin.buffer)
     if core is not None and sys.platform == "linux":
         os.sched_setaffinity(0, {core})  # before JAX starts any thread
 
+    from toys.runs.compilation import keeping_programs
     from toys.runs.plan import Plan
     from toys.runs.tasks import Workbench
 
     messages: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
     try:
-        plan = Plan(*messages.get())
-        import orbax.checkpoint  # noqa: F401  (while the parent is still planning)
+        with keeping_programs(messages.get()):
+            plan = Plan(*messages.get())
+            import orbax.checkpoint  # noqa: F401  (while the parent is still planning)
 
-        bench = Workbench(plan, *messages.get())
-        while True:
-            done = bench.do(messages.get(), lambda step: reply("step", step))
-            sys.stdout.flush()
-            reply("done", done)
+            bench = Workbench(plan, *messages.get())
+            while True:
+                done = bench.do(messages.get(), lambda step: reply("step", step))
+                sys.stdout.flush()
+                reply("done", done)
     except Mistake as error:
         reply("mistake", str(error))
     except (InputError, RunError, OSError) as error:
-        reply("failed", str(error))
-    except Exception:
-        reply("failed", traceback.format_exc())
+        reply("failed", explain(error))
+    except Exception as error:
+        if out_of_memory(error):
+            reply("died", "ran out of memory")
+        else:
+            reply("failed", traceback.format_exc())
     os._exit(1)  # the listener holds standard input, which a normal exit would wait for
 
 

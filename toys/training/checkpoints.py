@@ -2,15 +2,20 @@
 
 step-00001200/arrays/       Orbax: the state and the snapshots, as NumPy arrays by dotted path
               history.npz   the metrics so far
-              status.json   the job's identity and how far it got
+              status.json   the job's identity, how far it got, and a checksum of everything
 """
 
+import errno
+import hashlib
 import json
+import os
+import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +36,7 @@ class Checkpoint:
     history: dict[str, list[np.ndarray]] = field(default_factory=dict)
     snapshots: dict[int, Any] = field(default_factory=dict)
     diverged_at: int | None = None
+    devices: list[str] = field(default_factory=list)  # each kind that has trained it
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class Status:
     step: int
     finished: bool
     diverged_at: int | None
+    devices: list[str] = field(default_factory=list)
+    checksum: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,13 +61,24 @@ class Store:
         steps = self._steps()
         if not steps:
             return None
-        status = Status(**json.loads((steps[-1] / "status.json").read_text(encoding="utf-8")))
+        status = _intact(steps[-1])
+        if status is None:
+            raise RunError(f"The checkpoint {steps[-1]} is damaged. Repeat the run to remake it.")
         if status.identity != self.identity:
             raise RunError(f"The checkpoint {steps[-1]} belongs to another job. Remove it.")
         return status
 
+    def mend(self) -> None:
+        """Remove damaged checkpoints until the newest is whole."""
+        for path in reversed(self._steps()):
+            if _intact(path):
+                return
+            warnings.warn(f"{path} is damaged, and will be made again.", stacklevel=1)
+            self._remove(path)
+
     def save(self, checkpoint: Checkpoint, *, finished: bool) -> None:
-        status = Status(self.identity, checkpoint.step, finished, checkpoint.diverged_at)
+        facts = checkpoint.step, finished, checkpoint.diverged_at, checkpoint.devices
+        status = Status(self.identity, *facts)
         leaves = named_leaves({"state": checkpoint.state, "snapshots": checkpoint.snapshots})
         history: dict[str, Any] = {key: np.stack(rows) for key, rows in checkpoint.history.items()}
         # Orbax refuses arrays and trees with nothing in them.
@@ -67,9 +86,10 @@ class Store:
         with self._adding(checkpoint.step) as draft:
             _write_arrays(draft / "arrays", {**arrays, "step": np.asarray(checkpoint.step)})
             np.savez(draft / "history.npz", **history)
+            status = replace(status, checksum=_checksum(draft, status))
             (draft / "status.json").write_text(json.dumps(asdict(status)), encoding="utf-8")
         for old in self._steps()[: -1 if finished else -2]:
-            shutil.rmtree(old)
+            self._remove(old)
 
     def load(self, program: Program) -> Checkpoint | None:
         status = self.status()
@@ -84,52 +104,107 @@ class Store:
         tree = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
         with np.load(folder / "history.npz") as stored:
             history = {name: list(stored[name]) for name in stored}
-        return Checkpoint(
-            status.step, tree["state"], history, tree["snapshots"], status.diverged_at
-        )
+        facts = status.diverged_at, status.devices
+        return Checkpoint(status.step, tree["state"], history, tree["snapshots"], *facts)
 
     def copy_from(self, other: "Store") -> bool:
         """Take over the other store's newest checkpoint. False if it has none."""
         status = other.status()
         if status is None:
             return False
-        with self._adding(status.step) as draft:
-            shutil.copytree(other._path(status.step), draft, dirs_exist_ok=True)
+        if not self._path(status.step).is_dir():
+            with self._adding(status.step) as draft:
+                shutil.copytree(
+                    other._path(status.step), draft, copy_function=_copy, dirs_exist_ok=True
+                )
         return True
 
     def _path(self, step: int) -> Path:
         return self.folder.resolve() / f"step-{step:010d}"
 
     def _steps(self) -> list[Path]:
-        return sorted(self.folder.glob("step-*"))
+        return sorted(p for p in self.folder.glob("step-*") if re.fullmatch(r"step-\d+", p.name))
+
+    def _remove(self, path: Path) -> None:
+        """Renamed first, so that a killed process leaves no half of it."""
+        with self._scratch() as scratch, suppress(FileNotFoundError):
+            path.rename(Path(scratch, "old"))
+
+    def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
+        return tempfile.TemporaryDirectory(prefix="draft-", dir=self.folder.resolve())
 
     @contextmanager
     def _adding(self, step: int) -> Iterator[Path]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="draft-", dir=self.folder.resolve()) as scratch:
-            draft = Path(scratch, "checkpoint")
-            draft.mkdir()
-            yield draft
-            try:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with self._scratch() as scratch:
+                draft = Path(scratch, "checkpoint")
+                draft.mkdir()
+                yield draft
                 draft.rename(self._path(step))
-            except OSError:
-                # Another run that shares the cache may have got there first, with the same result.
-                if not self._path(step).is_dir():
-                    raise
+        except OSError as error:
+            # Another run that shares the cache may have got there first, with the same result.
+            if not self._path(step).is_dir():
+                raise _disk_error(error, self.folder) or error from None
+
+
+def _intact(folder: Path) -> Status | None:
+    try:
+        status = Status(**json.loads((folder / "status.json").read_bytes()))
+        whole = status.checksum in (None, _checksum(folder, status))
+        return status if whole and folder.name == f"step-{status.step:010d}" else None
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        return None
+
+
+def _checksum(folder: Path, status: Status) -> str:
+    hasher = hashlib.sha256(json.dumps(asdict(replace(status, checksum=None))).encode())
+    # File managers add hidden files of their own.
+    names = (
+        path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()
+    )
+    for name in sorted(set(names) - {"status.json"}):
+        with (folder / name).open("rb") as file:
+            hasher.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return hasher.hexdigest()
+
+
+def _copy(source: str, target: str) -> None:
+    """Without the source's permissions, which may be read-only."""
+    shutil.copyfile(source, target)
+
+
+def _disk_error(error: Exception, folder: Path) -> OSError | None:
+    """Orbax and shutil report the disk's errors only as text, inside errors of their own."""
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+        if os.strerror(code) in str(error):
+            return OSError(code, os.strerror(code), getattr(error, "filename", None) or str(folder))
+    return None
 
 
 def _checkpointer() -> Any:
     import orbax.checkpoint as ocp  # most of a second, which only workers should pay
 
-    return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    if jax.process_count() == 1:
+        return ocp.Checkpointer(ocp.StandardCheckpointHandler())
+    # Each host has whole arrays, and must not wait for the others.
+    here = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=here, active_processes={here})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
 def _write_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
     # Orbax globs its own path, and under a folder named like `run[1]` it silently writes a
-    # checkpoint that cannot be read. So it writes elsewhere, and the result is moved.
-    with tempfile.TemporaryDirectory() as scratch, _checkpointer() as checkpointer:
+    # checkpoint that cannot be read. There it writes elsewhere, and the result is moved.
+    beside = None if re.search(r"[][*?]", str(folder)) else folder.parent
+    with tempfile.TemporaryDirectory(dir=beside) as scratch:
         written = Path(scratch, "arrays").resolve()
-        checkpointer.save(written, arrays)
+        try:
+            with _checkpointer() as checkpointer:
+                checkpointer.save(written, arrays)
+        except ValueError as error:
+            raise _disk_error(error, Path(scratch).parent) or error from None
         shutil.move(written, folder)
 
 
@@ -138,7 +213,6 @@ def _to_device(arrays: dict[str, np.ndarray], name: str, like: Any) -> jax.Array
         return jnp.zeros(like.shape, like.dtype)
     if name not in arrays or not (is_key(like) or arrays[name].shape == like.shape):
         raise RunError(f"The checkpoint does not fit today's model, at {name}.")
-    if is_key(like):
-        key: jax.Array = jax.random.wrap_key_data(jnp.array(arrays[name]))
-        return key
-    return jnp.array(arrays[name], like.dtype)
+    # Unlike jnp.array, this compiles nothing.
+    array: jax.Array = jax.device_put(np.array(arrays[name], None if is_key(like) else like.dtype))
+    return jax.random.wrap_key_data(array) if is_key(like) else array  # type: ignore[no-any-return]

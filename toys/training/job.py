@@ -53,7 +53,7 @@ class Job:
     snapshots: tuple[int, ...] = ()
     """Steps at which to keep a copy of the model."""
     scan: bool = True
-    """False steps from Python, which is much faster for convolutions on a CPU."""
+    """False steps from Python on a CPU, which is much faster there for convolutions."""
 
 
 def fit(

@@ -1,8 +1,9 @@
-"""The one training loop. Several members of a group train together under `vmap`."""
+"""The one training loop, for one seed or a `vmap` of them, on one device or many."""
 
 import time
 from collections.abc import Callable, Sequence
 from math import inf
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -11,8 +12,11 @@ import numpy as np
 from jaxtyping import PyTree
 
 from toys.training.checkpoints import Checkpoint, Store
-from toys.training.fingerprint import to_host
+from toys.training.devices import Layout, describe, fetch
+from toys.training.fingerprint import is_key, to_host
 from toys.training.program import Inputs, Program
+
+Piece = dict[str, np.ndarray]  # metrics, shaped [member, step, ...]
 
 
 class Member(NamedTuple):
@@ -24,6 +28,7 @@ def train(
     program: Program,
     members: Sequence[Member],
     *,
+    devices: Sequence[Any] | None = None,
     report: Callable[[int], None] = lambda step: None,
     checkpoint_seconds: float = inf,
 ) -> None:
@@ -31,7 +36,7 @@ def train(
 
     A member whose loss stops being finite is finished early, and marked with that step.
     """
-    group = _Group(program, members)
+    group = Group(program, members, devices or jax.local_devices()[:1])
     saved_at = time.monotonic()
     for stop in program.stops:
         if group.resumed and stop <= group.step:
@@ -48,25 +53,29 @@ def train(
             return
 
 
-class _Group:
-    def __init__(self, program: Program, members: Sequence[Member]) -> None:
+class Group:
+    def __init__(self, program: Program, members: Sequence[Member], devices: Sequence[Any]) -> None:
         self.program, self.members = program, members
-        self.stacked = len(members) > 1
-        self.compiled = program.stacked if self.stacked else program.single
-        self.inputs = jax.device_put(self._stack([member.inputs for member in members]))
+        self.layout = layout = Layout.of(len(members), devices)
+        self.compiled, self.where = program.compiled(layout), describe(devices)
+        self.scans = program.job.scan or devices[0].platform != "cpu"
+        self.inputs = layout.place(self._stack([member.inputs for member in members]))
         loaded = [found for member in members if (found := member.store.load(program))]
         self.resumed = bool(loaded)
         if self.resumed:
             (self.step,) = {checkpoint.step for checkpoint in loaded}
-            self.state = self._stack([checkpoint.state for checkpoint in loaded])
+            self.state = layout.place(self._stack([checkpoint.state for checkpoint in loaded]))
         else:
-            # Copied because steps donate the state, and `init` may return one array twice.
-            self.step, self.state = 0, _copy(self.compiled.start(self.inputs))
+            self.step, self.state = 0, layout.place(self.compiled.start(self.inputs))
         self.running = dict(enumerate(loaded or [Checkpoint(0, None) for _ in members]))
+        if jax.process_count() > 1:
+            from jax.experimental.multihost_utils import sync_global_devices
 
-    def advance(self, count: int) -> list[dict[str, np.ndarray]]:
-        """Take `count` steps and return their metrics, in pieces shaped [member, step, ...]."""
-        if count == self.program.chunk_steps > 1 and self.program.job.scan:
+            sync_global_devices("loaded")  # before the first host replaces what the others read
+
+    def advance(self, count: int) -> list[Piece]:
+        """Take `count` steps and return their metrics."""
+        if count == self.program.chunk_steps > 1 and self.scans:
             self.state, chunk = self.compiled.chunk(self.state, self.inputs, np.int32(self.step))
             pieces = [self._by_member(chunk)]
         else:
@@ -78,50 +87,53 @@ class _Group:
         self.step += count
         return pieces
 
-    def stop(self, pieces: list[dict[str, np.ndarray]], *, save: bool) -> None:
+    def stop(self, pieces: list[Piece], *, save: bool) -> None:
         """Extend each member's history, and save those that are due or finished."""
+        job = self.program.job
         steps = jax.tree.map(lambda *parts: np.concatenate(parts, 1), *pieces) if pieces else {}
         row = {name: values.mean(1, dtype=np.float64) for name, values in steps.items()}
-        if self.program.job.record:
+        if job.record:
             row |= self._by_member(
                 self.compiled.record(self.state, self.inputs, np.int32(self.step))
             )
-        last = self.step == self.program.job.steps
+        last, snapshot, states = self.step == job.steps, self.step in job.snapshots, None
         for index, checkpoint in list(self.running.items()):
             values = {name: value[index] for name, value in row.items()}
             _append(checkpoint.history, {**values, "step": np.asarray(self.step)})
             if "loss" in steps and not (finite := np.isfinite(steps["loss"][index])).all():
                 checkpoint.diverged_at = checkpoint.step + int(finite.argmin()) + 1
-            elif last and not _all_finite(self._state_of(index)):
+            checkpoint.step, finished = self.step, last or checkpoint.diverged_at is not None
+            if not (finished or save or snapshot):
+                continue
+            states = fetch(self.state) if states is None else states
+            state = jax.tree.map(itemgetter(index), states) if self.layout.stacked else states
+            if last and checkpoint.diverged_at is None and not _all_finite(state):
                 checkpoint.diverged_at = self.step
-            checkpoint.step = self.step
-            if self.step in self.program.job.snapshots:
-                checkpoint.snapshots[self.step] = self.program.job.model(self._state_of(index))
-            finished = last or checkpoint.diverged_at is not None
-            if finished or save:
-                checkpoint.state = self._state_of(index)
+            if snapshot:
+                checkpoint.snapshots[self.step] = fetch(job.model(state))
+            if (finished or save) and jax.process_index() == 0:
+                checkpoint.state = state
+                checkpoint.devices = sorted({*checkpoint.devices, self.where})
                 self.members[index].store.save(checkpoint, finished=finished)
             if finished:
                 del self.running[index]
 
     def _stack(self, trees: list[PyTree]) -> PyTree:
-        if not self.stacked:
+        if not self.layout.stacked:
             return trees[0]
         # By leaves, since jobs that share a program may differ in static fields it never reads.
         columns = zip(*map(jax.tree.leaves, trees), strict=True)
-        return jax.tree.unflatten(jax.tree.structure(trees[0]), map(jnp.stack, columns))
-
-    def _state_of(self, index: int) -> PyTree:
-        return jax.tree.map(lambda x: x[index], self.state) if self.stacked else _copy(self.state)
+        return jax.tree.unflatten(jax.tree.structure(trees[0]), map(_stack_leaves, columns))
 
     def _by_member(self, metrics: Any) -> dict[str, np.ndarray]:
-        return {
-            k: np.asarray(v) if self.stacked else np.asarray(v)[None] for k, v in metrics.items()
-        }
+        stacked = self.layout.stacked
+        return {k: np.asarray(v) if stacked else np.asarray(v)[None] for k, v in metrics.items()}
 
 
-def _copy(tree: PyTree) -> PyTree:
-    return jax.device_put(tree, may_alias=False)
+def _stack_leaves(leaves: Sequence[Any]) -> Any:
+    """On the host where possible, which compiles nothing and keeps one device from holding all."""
+    keys = isinstance(leaves[0], jax.Array) and is_key(leaves[0])
+    return jnp.stack(leaves) if keys else np.stack(leaves)
 
 
 def _all_finite(tree: PyTree) -> bool:

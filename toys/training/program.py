@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -10,7 +10,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree, UInt32
 
+from toys.models.spreading import spreading
 from toys.training import cost
+from toys.training.devices import Layout
 from toys.training.fingerprint import digest, named_leaves
 from toys.training.job import Context, Job, Metrics
 
@@ -61,7 +63,9 @@ class Program:
         # Tracing happens once behind these, however many callers follow.
         self._traced_start = jax.jit(self._start)
         self._traced_step = jax.jit(self._step)
+        self._traced_keyed = jax.jit(self._keyed_step)
         self._traced_record = jax.jit(self._record)
+        self._compiled: dict[Layout, Compiled] = {}
 
     def step_key(self, seed: int | Array, index: Array) -> PRNGKeyArray:
         return jax.random.fold_in(stream_key(seed, Stream.STEP, self.generation), index)
@@ -70,10 +74,7 @@ class Program:
         return self._step(self._start(inputs), inputs, jnp.int32(0))
 
     def _context(self, stream: Stream, inputs: Inputs, index: Array) -> Context:
-        if stream is Stream.STEP:
-            key = self.step_key(inputs.seed, index)
-        else:
-            key = stream_key(inputs.seed, stream, self.generation)
+        key = stream_key(inputs.seed, stream, self.generation)
         return Context(key, index, inputs.data, inputs.parents)
 
     def _start(self, inputs: Inputs) -> PyTree:
@@ -81,11 +82,17 @@ class Program:
         return jax.tree.map(_strongly_typed, state)
 
     def _step(self, state: PyTree, inputs: Inputs, index: Array) -> tuple[PyTree, Metrics]:
-        return self.job.step(state, self._context(Stream.STEP, inputs, index))
+        return self._traced_keyed(state, inputs, index, self.step_key(inputs.seed, index))  # type: ignore[no-any-return]
+
+    def _keyed_step(
+        self, state: PyTree, inputs: Inputs, index: Array, key: PRNGKeyArray
+    ) -> tuple[PyTree, Metrics]:
+        return self.job.step(state, Context(key, index, inputs.data, inputs.parents))
 
     def _chunk(self, state: PyTree, inputs: Inputs, first: Array) -> tuple[PyTree, Metrics]:
         indices = first + jnp.arange(self.chunk_steps)
-        return jax.lax.scan(lambda s, index: self._traced_step(s, inputs, index), state, indices)
+        keys = jax.vmap(self.step_key, (None, 0))(inputs.seed, indices)  # at once, which is cheaper
+        return jax.lax.scan(lambda s, x: self._traced_keyed(s, inputs, *x), state, (indices, keys))
 
     def _record(self, state: PyTree, inputs: Inputs, index: Array) -> Metrics:
         if self.job.record is None:
@@ -111,6 +118,19 @@ class Program:
             jax.jit(jax.vmap(self._chunk, axes), donate_argnums=0),
             jax.jit(jax.vmap(self._traced_record, axes)),
         )
+
+    def compiled(self, layout: Layout) -> Compiled:
+        alone = self.stacked if layout.stacked else self.single
+        if layout.mesh.size == 1:
+            return alone
+        if layout not in self._compiled:
+            # Pinned, or the compiler may split the weights, and no host would hold them whole.
+            jit = partial(jax.jit, out_shardings=layout.of_members)
+            start, step, chunk, record = (spreading(each, layout.of_batch) for each in alone)
+            self._compiled[layout] = Compiled(
+                jit(start), jit(step, donate_argnums=0), jit(chunk, donate_argnums=0), jit(record)
+            )
+        return self._compiled[layout]
 
     @cached_property
     def state(self) -> PyTree:

@@ -45,7 +45,9 @@ class ConceptWorld(NamedTuple):
         """Contexts, and the tokens that they partly reveal."""
         # In (0, 1], so that the first sum to reach a draw is never an impossible outcome's.
         draws = 1 - jax.random.uniform(key, (2, count))
-        search = partial(jnp.searchsorted, method="scan_unrolled")
+        search = partial(
+            jnp.searchsorted, method="compare_all" if self.concepts < 9 else "scan_unrolled"
+        )
         tokens, masks = jax.vmap(search)(jnp.asarray(self.cumulative), draws)
         return jnp.asarray(self.context_of(tokens, masks)), tokens
 

@@ -60,7 +60,8 @@ def coverage(sprite: Sprite, pixels: int) -> Float[Array, "*batch pixels pixels"
         along = jnp.clip((px * dx + py * dy) * (1 / (dx**2 + dy**2 + 1e-12)), 0, 1)
         nearest = jnp.minimum(nearest, (px - along * dx) ** 2 + (py - along * dy) ** 2)
         inside ^= ((y > rows) != (next_y > rows)) & ((px * dy < py * dx) == (dy > 0))
-    depth = jnp.where(inside, pixels, -pixels) * jnp.sqrt(nearest)
+    # XLA never repeats a division, so ending on one stops it drawing again for every reader.
+    depth = jnp.where(inside, pixels, -pixels) * nearest / (jnp.sqrt(nearest) + 1e-20)
     return jnp.clip(0.5 + depth, 0, 1).reshape(*depth.shape[:-1], pixels, pixels)
 
 

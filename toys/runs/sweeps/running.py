@@ -1,26 +1,33 @@
-"""Running a grid's cells in turn. A cell that fails is written down, and the others go on."""
+"""Running a grid's cells. A cell that fails is written down, and the others go on."""
 
 import re
 import time
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from toys.errors import InputError, RunError
+from toys.errors import InputError, RunError, explain
 from toys.runs.files import write_atomically
 from toys.runs.folder import Manifest, is_used, locked, namesakes
 from toys.runs.freshness import UNDRAWN, code_digest
+from toys.runs.placement import Placement
 from toys.runs.progress import Progress
 from toys.runs.request import Request
+from toys.runs.resources import MAX_WORKERS
 from toys.runs.results import Results, load
+from toys.runs.runner import Stages, execute
 from toys.runs.sweeps.grid import Grid, describe_point
 from toys.runs.sweeps.stored import Cell, Sweep, load_sweep
 from toys.runs.tables import divergences
 
 _LONGEST_NAME = 100
+_MOST_OPEN_CELLS = 32
 
 
 def run_sweep(
-    grid: Grid, out: Path | None, *, workers: int | None, use_cache: bool, progress: bool
-) -> Sweep:
+    grid: Grid, out: Path | None, display: Progress, placement: Placement
+) -> Stages[Sweep]:
     first = grid.requests[0]
     sweep = Sweep(
         experiment=first.experiment.name,
@@ -42,25 +49,30 @@ def run_sweep(
             if done := _finished(request, stems[index], codes[index]):
                 sweep.cells[index] = _record(sweep.cells[index], done)
         sweep.write(folder)
-        refusals = []
-        for index, (cell, request) in enumerate(zip(sweep.cells, grid.requests, strict=True)):
-            with Progress(shown=progress) as display:
-                title = f"Cell {index + 1} of {len(stems)}, {describe_point(cell.values)}"
-                display.say(title + ": already finished" * bool(cell.folder))
-                if cell.folder:
-                    continue
-                try:
-                    cell = _record(cell, _run(request, stems[index], display, workers, use_cache))
-                except Exception as error:
-                    refusals += [error] * isinstance(error, InputError)
-                    plain = isinstance(error, InputError | RunError)
-                    reason = str(error) if plain else repr(error)
-                    measured = _finished(request, stems[index], UNDRAWN + codes[index])
-                    kept = measured.folder.name if measured else None
-                    cell = Cell(values=cell.values, folder=kept, error=reason)
-                    display.say(f"The cell failed: {cell.error}")
+        refusals: list[InputError] = []
+
+        def run_cell(index: int) -> Stages[None]:
+            cell, request, stem = sweep.cells[index], grid.requests[index], stems[index]
+            title = f"Cell {index + 1} of {len(stems)}, {describe_point(cell.values)}"
+            display.say(title + ": already finished" * bool(cell.folder))
+            if cell.folder:
+                return
+            try:
+                stages = execute(request, None, display, share, began=time.monotonic(), stem=stem)
+                cell = _record(cell, (yield from stages))
+            except Exception as error:
+                refusals.extend([error] if isinstance(error, InputError) else [])
+                plain = isinstance(error, InputError | RunError | OSError)
+                reason = explain(error) if plain else repr(error)
+                measured = _finished(request, stem, UNDRAWN + codes[index])
+                kept = measured.folder.name if measured else None
+                cell = Cell(values=cell.values, folder=kept, error=reason)
+                display.say(f"{title} failed: {cell.error}")
             sweep.cells[index] = cell
             sweep.write(folder)
+
+        at_once, share = _share_out(placement, len(stems), len(first.seeds))
+        yield from _interleave(map(run_cell, range(len(stems))), at_once)
         if len(refusals) == len(stems) and not any(cell.folder for cell in sweep.cells):
             raise refusals[0]
         sweep.attach(folder, first.experiment.path if sweep.file else None)
@@ -108,15 +120,27 @@ def _finished(request: Request, stem: Path, code: str) -> Results | None:
     return None
 
 
-def _run(
-    request: Request, stem: Path, display: Progress, workers: int | None, use_cache: bool
-) -> Results:
-    from toys.runs.runner import execute
-
-    now = time.monotonic()
-    return execute(
-        request, None, display, workers=workers, use_cache=use_cache, began=now, stem=stem
+def _share_out(placement: Placement, cells: int, seeds: int) -> tuple[int, Placement]:
+    """How many cells run at once, and what each gets. Only a cluster has room for several."""
+    if not placement.resources.cluster:
+        return 1, placement
+    jobs = placement.workers(MAX_WORKERS)
+    at_once = min(cells, max(1, jobs // seeds), _MOST_OPEN_CELLS)
+    return at_once, replace(
+        placement, resources=replace(placement.resources, workers=jobs // at_once)
     )
+
+
+def _interleave(waiting: Iterator[Stages[None]], at_once: int) -> Stages[None]:
+    running: list[Stages[None]] = []
+    try:
+        while running := running + list(islice(waiting, at_once - len(running))):
+            before, running = len(running), [each for each in running if next(each, True) is None]
+            if len(running) == before:
+                yield
+    finally:
+        for each in running:
+            each.close()
 
 
 def _record(cell: Cell, results: Results) -> Cell:

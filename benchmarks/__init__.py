@@ -1,0 +1,1 @@
+"""Speed against other libraries, growth with size, and use of an accelerator."""

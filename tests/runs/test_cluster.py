@@ -1,0 +1,82 @@
+"""Through submitit's local executor, or through Slurm itself if TOYS_TEST_SLURM is set."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import toys
+
+pytest.importorskip("submitit")
+CLUSTER = "slurm" if os.environ.get("TOYS_TEST_SLURM") else "local"
+# So slow a rate that the final slope remembers the noise of every step.
+LONG = ["train.steps=100000", "train.learning_rate=1e-6", "--seeds=1", "--no-cache"]
+
+
+def jobs_in(folder):
+    """The Python processes that do this folder's tasks."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            words = process.cmdline()
+            if words[2:4] == ["-m", "submitit.core._submit"] and str(folder.resolve()) in words[-1]:
+                found.append(process)
+    return found
+
+
+@pytest.fixture
+def midway(line):
+    process = subprocess.Popen(
+        [sys.executable, "-m", "toys", "run", line, *LONG, "--cluster", CLUSTER, "--out", "far"],
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"TOYS_CHECKPOINT_SECONDS": "0"},
+    )
+    while not list(Path("far").glob("checkpoints/line/*/step-*[1-9]*")):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    (job,) = jobs_in(Path("far"))
+    yield process, job
+    process.terminate()
+    process.communicate()
+
+
+def test_a_pre_empted_job_resumes_to_the_numbers_of_a_local_run(midway, line, toys_command):
+    process, job = midway
+    job.send_signal(signal.SIGUSR2)
+    job.wait(60)
+    assert not list(Path("far").glob("checkpoints/line/*/step-*100000"))
+    said = process.communicate(timeout=600)[1]
+    assert process.returncode == 0, said
+    assert toys_command("run", line, *LONG, "--device=cpu", "--out", "near").returncode == 0
+    far, near = toys.load("far"), toys.load("near")
+    assert (far.metrics, far.environment["cluster"]) == (near.metrics, CLUSTER)
+    np.testing.assert_array_equal(far["loss"], near["loss"])
+    assert not list(Path("far").glob("cluster-*"))
+
+
+def test_a_killed_job_is_named_with_its_log(midway):
+    process, job = midway
+    job.kill()
+    said = process.communicate(timeout=600)[1]
+    assert process.returncode == 1
+    assert "on line, seed 0; see " in said
+    assert Path(said.rpartition("; see ")[2].partition(".\n")[0]).exists()
+
+
+def test_a_sweeps_cells_are_queued_together(line, capsys):
+    with line.open("a") as file:
+        file.write("jobs = lambda s: {}\n")
+        file.write("measure = lambda s, t, k: {'slope': s.slope, 'untrained': 0, 'loss': [1, 0]}\n")
+    swept = toys.sweep(line, {"slope": [1, 2]}, seeds=1, cluster=CLUSTER)
+    said = capsys.readouterr().err
+    assert said.index("Cell 2 of 2") < said.index("drawing figures")
+    folders = [swept.folder / "cells" / cell.folder for cell in swept.cells]
+    assert [toys.load(folder).metrics["slope"] for folder in folders] == [[1], [2]]

@@ -1,0 +1,42 @@
+"""Stopping promptly on Ctrl-C or SIGTERM."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_MESSAGE, _STATUS = "Stopped. Run the same command to resume.", 130
+_GRACE_SECONDS = 3.0
+_said = threading.Event()
+
+
+def _watch(signals: socket.socket) -> None:
+    """Python's own handler cannot run while JAX compiles or waits for a device, but this can."""
+    with signals:
+        while received := signals.recv(1):
+            if received[0] in (signal.SIGINT, signal.SIGTERM):
+                time.sleep(_GRACE_SECONDS)
+                if not _said.is_set():
+                    print(_MESSAGE, file=sys.stderr, flush=True)
+                os._exit(_STATUS)  # as safe as being killed, and the workers stop with us
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    reading, writing = socket.socketpair()
+    writing.setblocking(False)
+    threading.Thread(target=_watch, args=(reading,), daemon=True).start()
+    before = signal.set_wakeup_fd(writing.fileno())
+    try:
+        yield
+    except KeyboardInterrupt:
+        _said.set()
+        print(_MESSAGE, file=sys.stderr)
+        sys.exit(_STATUS)
+    finally:
+        signal.set_wakeup_fd(before)
+        writing.close()

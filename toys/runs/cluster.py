@@ -1,0 +1,144 @@
+"""Running tasks as Slurm jobs, through submitit. They meet in the run's folder."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import submitit
+
+from toys.errors import InputError, RunError, explain
+from toys.runs.mistakes import Mistake
+from toys.runs.placement import placed
+from toys.runs.pools import Compiling, Done, OnStep, environment_for
+from toys.runs.resources import Resources
+from toys.runs.tasks import Brief, Task, Workbench
+
+_MINUTES = 60  # a job that needs longer is requeued, and resumes
+_MOST_REQUEUES = 10_000
+_SPARE_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Errand:
+    brief: Brief
+    task: Task
+    resources: Resources
+
+    def __call__(self) -> tuple[str, Any]:
+        """The same replies as a worker's."""
+        try:
+            with placed(self.resources) as placement:
+                return "done", self.brief.open(placement.devices).do(self.task, lambda step: None)
+        except Mistake as error:
+            return "mistake", str(error)
+        except (InputError, RunError, OSError) as error:
+            return "failed", explain(error)
+        except Exception:
+            return "failed", traceback.format_exc()
+
+    def checkpoint(self) -> Any:
+        """Called on pre-emption or at the time limit. The task's checkpoints hold its progress."""
+        return submitit.helpers.DelayedSubmission(self)
+
+
+class Cluster:
+    def __init__(self, count: int, resources: Resources, compiling: Compiling) -> None:
+        self._count, self._resources = count, resources
+        self._environment = environment_for(compiling)
+        if resources.accelerated:
+            self._environment = {"PYTHONPATH": self._environment["PYTHONPATH"]}
+        self._jobs: dict[Task, Any] = {}
+        self._logs: Path | None = None
+        self._troubled = False
+
+    @property
+    def idle(self) -> int:
+        return self._count - len(self._jobs)
+
+    def prepare(self, bench: Workbench) -> None:
+        self._bench = bench
+        # A new folder, so that no pickle that came with the run's folder is ever read.
+        self._logs = Path(tempfile.mkdtemp(prefix="cluster-", dir=bench.folder.resolve()))
+
+    def submit(self, task: Task) -> None:
+        there = replace(self._resources, cluster=None, sbatch={}, workers=0)
+        errand = Errand(self._bench.brief(task), task, there)
+        try:
+            with submitit.helpers.clean_env(), _exported(self._environment):
+                self._jobs[task] = self._executor(task).submit(errand)
+        except submitit.core.utils.FailedJobError as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise RunError(f"Slurm refused the job for {task}: {reason}") from None
+
+    def wait(self, on_step: OnStep) -> Done | None:
+        task = next((task for task, job in self._jobs.items() if job.done()), None)
+        if task is None:
+            return None
+        job = self._jobs.pop(task)
+        try:
+            kind, content = job.result()
+        except (submitit.core.utils.UncompletedJobError, submitit.core.utils.FailedJobError):
+            self._troubled = True
+            log = job.paths.stdout
+            return Done(task, {}, f"Job {job.job_id} died ({job.state}) on {task}; see {log}.")
+        if kind == "mistake":
+            raise Mistake(content)
+        if kind == "failed":
+            raise RunError(f"Job {job.job_id} failed on {task}: {content}")
+        return Done(task, content)
+
+    def close(self) -> None:
+        jobs, self._jobs = list(self._jobs.values()), {}
+        if jobs and self._resources.cluster == "slurm":
+            subprocess.run(["scancel", *(job.job_id for job in jobs)], check=False)
+        else:
+            for job in jobs:
+                job.cancel()
+        self._troubled |= bool(jobs)
+        if self._logs and not self._troubled:
+            shutil.rmtree(self._logs, ignore_errors=True)
+
+    def _executor(self, task: Task) -> Any:
+        assert self._logs
+        local, gpus = self._resources.cluster == "local", int(self._resources.device == "gpu")
+        executor = (submitit.LocalExecutor if local else submitit.SlurmExecutor)(
+            self._logs, max_num_timeout=_MOST_REQUEUES
+        )
+        executor.update_parameters(stderr_to_stdout=True)
+        if local:
+            executor.update_parameters(timeout_min=60 * 24 * 365, gpus_per_node=gpus)
+            return executor
+        memory = _SPARE_BYTES + 2 * self._bench.memory_bytes(task) * (not gpus)
+        options: dict[str, Any] = {
+            "job_name": f"toys-{self._bench.plan.experiment.name}",
+            "cpus_per_task": 4 if gpus else 1,
+            "mem": f"{memory >> 20}M",
+            "export": "ALL",
+            "requeue": True,
+        }
+        given = {key.replace("-", "_"): value for key, value in self._resources.sbatch.items()}
+        if given.keys() & {"mem_per_cpu", "mem_per_gpu"}:
+            del options["mem"]
+        if gpus and not any(key.startswith(("gres", "gpus")) for key in given):
+            options["gres"] = "gpu:1"
+        executor.update_parameters(time=_MINUTES, additional_parameters=options | given)
+        return executor
+
+
+@contextmanager
+def _exported(variables: dict[str, str]) -> Iterator[None]:
+    """A job inherits the environment of the command that submits it."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

@@ -1,0 +1,98 @@
+"""Which devices there are, and how a group of seeds is laid over them."""
+
+import os
+from collections.abc import Sequence
+from math import gcd
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+from toys.errors import InputError
+from toys.training.fingerprint import is_key, to_host
+
+_EXTRAS = {"gpu": "cuda", "tpu": "tpu"}
+DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
+
+
+def find_devices(kind: str | None = None) -> list[Any]:
+    """Those of every host, and by default of the fastest kind."""
+    try:
+        return list(jax.devices(kind))
+    except (RuntimeError, AssertionError) as error:  # the latter if JAX_PLATFORMS has no plugin
+        hint = (
+            f"Check its driver, and install toyworlds with the `{_EXTRAS.get(kind or '')}` extra."
+        )
+        if platforms := os.environ.get("JAX_PLATFORMS"):
+            hint = f"JAX_PLATFORMS is set to {platforms}."
+        elif kind not in _EXTRAS:
+            hint = str(error)
+        raise InputError(f"JAX finds no {kind or 'device'} on this machine. {hint}") from None
+
+
+def host_device() -> Any:
+    """The CPU, unless JAX_PLATFORMS leaves it out."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return None
+
+
+def describe(devices: Sequence[Any]) -> str:
+    first, hosts = devices[0], len({device.process_index for device in devices})
+    kind = "cpu" if first.platform == "cpu" else f"{first.platform} ({first.device_kind})"
+    return f"{len(devices)} x " * (len(devices) > 1) + kind + f" on {hosts} hosts" * (hosts > 1)
+
+
+def ask_for_determinism() -> bool:
+    """False if it is too late, since XLA reads its flags when the first device is used."""
+    from jax._src.xla_bridge import backends_are_initialized
+
+    flags = os.environ.get("XLA_FLAGS", "")
+    if DETERMINISTIC_FLAG in flags:
+        return True
+    if backends_are_initialized():
+        return False
+    os.environ["XLA_FLAGS"] = f"{flags} {DETERMINISTIC_FLAG}".strip()
+    return True
+
+
+class Layout(NamedTuple):
+    """Members are shared out first, which needs no traffic. The devices left split each batch."""
+
+    stacked: bool
+    mesh: Mesh
+
+    @classmethod
+    def of(cls, members: int, devices: Sequence[Any]) -> "Layout":
+        # Across hosts every device holds every member, so that one host can save them alone.
+        one_host = len({device.process_index for device in devices}) == 1
+        rows = gcd(members, len(devices)) if one_host else 1
+        return cls(members > 1, Mesh(np.array(devices).reshape(rows, -1), ("member", "batch")))
+
+    @property
+    def of_members(self) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(*["member"] * self.stacked))
+
+    @property
+    def of_batch(self) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec("batch"))
+
+    def place(self, tree: PyTree) -> PyTree:
+        """A copy, since steps donate their state."""
+        alone = self.mesh.size == 1
+        return jax.device_put(
+            tree, self.mesh.devices.item() if alone else self.of_members, may_alias=False
+        )
+
+
+def fetch(tree: PyTree) -> PyTree:
+    """A copy on this host, which later steps cannot overwrite."""
+
+    def copy(leaf: Any) -> Any:
+        array = to_host(leaf).copy()
+        return jax.random.wrap_key_data(array) if is_key(leaf) else array
+
+    return jax.tree.map(copy, tree)
