@@ -25,15 +25,15 @@ class Commands:
         self._running: dict[str, subprocess.Popen[bytes]] = {}
 
     def start(self, name: str, *arguments: str, **environment: str) -> None:
-        with (self.folder / f"{name}.out").open("w") as out:
-            with (self.folder / f"{name}.log").open("w") as log:
-                self._running[name] = subprocess.Popen(
-                    [sys.executable, "-u", "-m", *arguments],
-                    stdout=out,
-                    stderr=log,
-                    cwd=ROOT,
-                    env=os.environ | environment,
-                )
+        stem = self.folder / name
+        with stem.with_suffix(".out").open("w") as out, stem.with_suffix(".log").open("w") as log:
+            self._running[name] = subprocess.Popen(
+                [sys.executable, "-u", "-m", *arguments],
+                stdout=out,
+                stderr=log,
+                cwd=ROOT,
+                env=os.environ | environment,
+            )
 
     def wait(self) -> None:
         while self._running:

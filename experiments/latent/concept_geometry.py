@@ -27,7 +27,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import ANY, COSINE, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_STEPS, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -320,6 +320,14 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     contexts = random.integers(len(world.contexts), size=count)
     tokens = (world.targets().cumsum(1)[contexts, :-1] < random.random((count, 1))).sum(1)
     return {"contexts": contexts, "tokens": tokens, "meanings": world.tokens[tokens]}
+
+
+BOUNDS = (
+    bounded(SHARE, "*/ahead", "*/across")
+    | bounded(ANY, "*/held-out")
+    | bounded(COSINE, "*/tied", "*/hierarchy/*", "*/slant/*")
+    | bounded(SIZE, "remapped/*", "*/side-effect", "probe/other")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -21,7 +21,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import R2, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Several, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -104,7 +104,6 @@ PRESETS = {
 
 RECOVERIES = {"one-step": "One step", "horizon": "Horizon", "damped": "Damped, one step"}
 READERS = {"untrained": "Untrained", "components": "Top components", "latest": "Latest output"}
-R2 = (-inf, 1.0)
 
 
 class Predictors(NamedTuple):
@@ -287,6 +286,13 @@ def by_lags(s: Settings, cell: Cell, run: Trained, random: np.random.Generator) 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     """One trajectory of `count` steps."""
     return driven_at_random(system_of(s.world, s.world.radius), generator_of(key), count)._asdict()
+
+
+BOUNDS = (
+    bounded(R2, "*/in-sample", "*/r2")
+    | bounded(SHARE, "*/weakest")
+    | bounded(SIZE, "widths/*/training", "length-*/trained")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -23,7 +23,7 @@ from toys.models.sites import observe
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import ANY, R2, SHARE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Several, Train, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -59,7 +59,7 @@ class World(Section):
     latents: Several[Annotated[int, Field(ge=2, le=10)]] = setting(
         (4, 5, 6, 7, 8), "In each random graph"
     )
-    edges: Several[Annotated[int, Field(ge=0)]] = setting(
+    edges: Several[Annotated[int, Field(ge=0, le=45)]] = setting(
         (1, 2, 3), "Its expected edges, per latent"
     )
     ceiling: float = setting(
@@ -336,6 +336,13 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
         "targets": targets[rows].argmax(1),
         "latents": world.latents[rows],
     }
+
+
+BOUNDS = (
+    bounded(SHARE, "*/trained/bits", "*/untrained/bits", "*/ceiling/bits", "*/correlation")
+    | bounded(R2, "*/log-posterior", "*/explained", "*/everywhere")
+    | bounded(ANY, "*/advantage")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

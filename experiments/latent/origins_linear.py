@@ -21,6 +21,7 @@ from toys.models.tables import LookupTables
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import COSINE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Distinct, Section, setting
 from toys.training.job import Context, Job, Trained, fit
@@ -274,6 +275,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     """The world of the first job."""
     contexts, tokens = next(iter(trained.values())).data.sample(key, count)
     return {"contexts": contexts, "tokens": tokens}
+
+
+BOUNDS = bounded(COSINE, "*/unembedding", "*/embedding", "*/shared", "*/mean")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

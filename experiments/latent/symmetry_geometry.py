@@ -18,7 +18,7 @@ from toys.plotting.panels import Panel, Role
 from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
@@ -203,6 +203,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     chances = counted(random, s.corpus, "intact")
     drawn = random.choice(chances.size, count, p=chances.ravel())
     return {"pairs": np.column_stack(np.divmod(drawn, len(chances))), "chances": chances}
+
+
+BOUNDS = bounded(SHARE, "*/circle", "months/shuffled", "years/shuffled") | bounded(SIZE, "*/error")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -21,7 +21,7 @@ from toys.models.bags import BagAttention
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import within
+from toys.runs.metrics import ANY, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Several, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -262,6 +262,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     world = world_of(s.world)
     documents = world.documents(generator_of(key), count)
     return {"documents": documents, **world.masked(key, jnp.asarray(documents))._asdict()}
+
+
+BOUNDS = bounded(ANY, "*/contrast", "*/preference", "*/gap", "limit") | bounded(SIZE, "*-time")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -27,7 +27,7 @@ from toys.models.transformer import Transformer
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import ANY, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, setting, under
 from toys.runs.transformer_settings import TransformerSize, TransformerTrain
@@ -304,6 +304,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     masked, hidden = tree.masked(jax.random.fold_in(key, 1), leaves)
     found = {"leaves": leaves, "roots": roots, "masked": masked, "hidden": hidden}
     return found | {"posterior": tree.masked_posterior(masked)}
+
+
+BOUNDS = bounded(SHARE, "*accuracy") | bounded(SIZE, "*-kl") | bounded(ANY, "*/edge-*")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

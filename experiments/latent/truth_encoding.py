@@ -24,7 +24,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, within
+from toys.runs.metrics import SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Train, setting, under
 from toys.training.job import Context, Job, Trained, fit, spaced_steps
@@ -244,6 +244,11 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     return dict(
         zip(("tokens", "true"), world_of(s.world, "shared").sample(key, count), strict=True)
     )
+
+
+BOUNDS = bounded(SHARE, "*/raw", "*/normed", "*/normed-then") | bounded(
+    SIZE, "*/memorised", "*/encoded"
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from toys.models.architecture import Positions, misfit
 from toys.runs.claims import Rule
 from toys.runs.metrics import SHARE
-from toys.runs.settings import Distinct, Section, setting, under
+from toys.runs.settings import MAX_STEPS, Distinct, Section, setting, under
 from toys.runs.transformer_settings import TransformerShape, TransformerTrain
 
 MOST_MAZES = 100_000
@@ -52,7 +52,9 @@ class Models(TransformerShape):
 
 
 class Pretrain(TransformerTrain):
-    steps: int = setting(93_750, "Optimiser steps; 0 leaves it untrained", guessed=True, ge=0)
+    steps: int = setting(
+        93_750, "Optimiser steps; 0 leaves it untrained", guessed=True, ge=0, le=MAX_STEPS
+    )
     batch_size: int = setting(32, "Edge lists per step", guessed=True, ge=1, le=100_000)
     learning_rate: float = setting(1e-4, "AdamW's peak rate", guessed=True, gt=0)
     loss: Literal["all", "paths"] = setting("all", "Which tokens are predicted", guessed=True)

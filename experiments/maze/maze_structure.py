@@ -24,7 +24,7 @@ from toys.plotting.panels import Role
 from toys.plotting.replays import Frame, Replay, maze_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE
+from toys.runs.metrics import COSINE, SHARE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
@@ -304,6 +304,11 @@ def halfway(steps: np.ndarray, values: list[float], start: float) -> float:
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     posed = draw(world_of(s.world), key, "test", count)
     return {"prompts": posed.prompts, **posed.maze._asdict()}
+
+
+BOUNDS = bounded(SHARE, "*/exact", "*/accuracy", "*/walled", "*/with-border") | bounded(
+    COSINE, "*/correlation"
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

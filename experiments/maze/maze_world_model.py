@@ -21,7 +21,7 @@ from toys.plotting.mazes import draw_ends, draw_maze, draw_route, mark_edge
 from toys.plotting.panels import Panel, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE
+from toys.runs.metrics import COSINE, SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -232,6 +232,23 @@ def examine(
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     posed = draw(world_of(s.world), key, "test", count)
     return {"prompts": posed.prompts, **posed.maze._asdict()}
+
+
+BOUNDS = (
+    bounded(
+        SHARE,
+        "*/exact",
+        "*/patched",
+        "*/share",
+        "*/trees/f1",
+        "*/random",
+        "*/remove",
+        "*/crowd/tokens",
+        "*/add/features",
+    )
+    | bounded(SIZE, "*/latents")
+    | bounded(COSINE, "*/other-edges")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

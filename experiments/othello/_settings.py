@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from toys.runs.settings import Distinct, Section, Train, setting, under
+from toys.runs.settings import MAX_STEPS, Distinct, Section, Train, setting, under
 from toys.runs.transformer_settings import TransformerSize, TransformerTrain
 
 MOST_4X4_GAMES = 1000  # a part has about 1,500, some of them very rare
@@ -40,7 +40,9 @@ class Pretrain(TransformerTrain):
 
 
 class Probes(Train):
-    steps: int = setting(2000, "Optimiser steps; the papers stop early", guessed=True, ge=0)
+    steps: int = setting(
+        2000, "Optimiser steps; the papers stop early", guessed=True, ge=0, le=MAX_STEPS
+    )
     batch_size: int = setting(128, "Games per step", ge=1, le=100_000)
     learning_rate: float = setting(0.01, "AdamW's peak rate", gt=0)
     weight_decay: float = setting(0.01, "Decoupled decay of every parameter", ge=0)

@@ -23,6 +23,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.replays import Frame, Replay, board_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting
 from toys.training.job import Context, Job, Trained
@@ -292,6 +293,11 @@ def example(world: Othello, changes: Changes, probabilities: Array, first: Any) 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     return Source(s.world).sample(key, count)
+
+
+BOUNDS = bounded(SIZE, "flip/*", "erase/*") | bounded(
+    SHARE, "*legal", "mine", "colour*", "untrained", "prior", "no-flip", "flipped"
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

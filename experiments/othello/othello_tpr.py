@@ -31,6 +31,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import COSINE, R2, SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -322,6 +323,14 @@ def score_edits(
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     return Source(s.world).sample(key, count)
+
+
+BOUNDS = (
+    bounded(SHARE, "*linear", "low-rank", "svd", "*/neighbours")
+    | bounded(COSINE, "*/cosine")
+    | bounded(R2, "*-r2")
+    | bounded(SIZE, "*-left")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

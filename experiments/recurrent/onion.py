@@ -26,6 +26,7 @@ from toys.models.sites import observe
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import SHARE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, Train, setting
 from toys.training.job import Context, Job, Trained, fit
@@ -407,6 +408,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     test = trained[subjects(s)[0].name].data.test
     batch = take(test, np.asarray(jax.random.choice(key, len(test.lengths), (count,))))
     return {**batch._asdict(), "targets": batch.targets(s.task.order)}
+
+
+BOUNDS = bounded(SHARE, "width-*", "planted/*")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

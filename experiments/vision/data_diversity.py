@@ -22,7 +22,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Panel
 from toys.runs.claims import Claim, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE
+from toys.runs.metrics import R2, SHARE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -77,13 +77,15 @@ class Sweep(Section):
     pairs: Annotated[Counts, Distinct] = setting(
         (2, 3, 5, 7), "Each k below n to try, besides 1 and n - 1", guessed=True
     )
-    values: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Distinct] = setting(
+    values: Annotated[tuple[Annotated[int, Field(ge=2, le=64)], ...], Distinct] = setting(
         (3, 6), "Each smaller n to try at k = n - 1", guessed=True
     )
     volumes: Annotated[Counts, Distinct] = setting(
         (7500, 15_000, 30_000, 120_000), "Images to try at k = 1, 2 and n - 1", min_length=2
     )
-    volume_values: int = setting(3, "The n at which volumes are tried, at most the world's", ge=3)
+    volume_values: int = setting(
+        3, "The n at which volumes are tried, at most the world's", ge=3, le=64
+    )
 
 
 class Cell(NamedTuple):
@@ -326,6 +328,11 @@ def probe_frozen(s: Settings, random: np.random.Generator) -> dict[str, Any]:
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     return encoders.sample(grid_of(s), key, count)
+
+
+BOUNDS = bounded(R2, "*/r2") | bounded(
+    SHARE, "*seen*", "*/decodable*", "*/cosine", "*/recovered", "planted/*"
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -30,7 +30,7 @@ from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE
+from toys.runs.metrics import R2, SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -344,6 +344,13 @@ def prism(n: int, pairs: np.ndarray) -> Float[np.ndarray, "3 2 3"]:
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     return encoders.sample(grid_of(s.world.values, s.world.pixels), key, count)
+
+
+BOUNDS = (
+    bounded(R2, "*/r2*")
+    | bounded(SHARE, "*/pair", "*/accuracy")
+    | bounded(SIZE, "*/iw*", "*/rw", "*/avg-squared")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

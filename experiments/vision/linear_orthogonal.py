@@ -23,7 +23,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE
+from toys.runs.metrics import R2, SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import MAX_STEPS, Distinct, Section, setting, under
 from toys.training.job import Job, Trained
@@ -281,6 +281,13 @@ def fewest_dimensions(s: FreeVectors, trained: Mapping[str, Trained]) -> dict[st
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
     return encoders.sample(grid_of(s), key, count)
+
+
+BOUNDS = (
+    bounded(R2, "*/r2")
+    | bounded(SHARE, "*/accuracy", "*/across", "*/within")
+    | bounded(SIZE, "*/error", "*/variation", "*/ratio")
+)
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -7,7 +7,6 @@ decoder on shuffled slots, which the consistency loss asks of it.
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
-from math import inf
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, Self
 
@@ -25,6 +24,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import R2, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -140,7 +140,6 @@ MODELS = {
 }
 SEPARATED = 0.8  # the R² of slots' images against their objects', from which a seed is counted
 BATCH, MAP_SCENES, SHOWN, RECORDED = 64, 4, 6, 8
-R2 = (-inf, 1.0)
 
 
 def model_names(s: Settings) -> list[str]:
@@ -290,6 +289,9 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     familiar, novel = world.familiar(key, count), world.novel(key, count)
     images = {"images": world.images(familiar), "novel_images": world.images(novel)}
     return images | {"latents": familiar, "novel_latents": novel}
+
+
+BOUNDS = bounded(R2, "*/whole", "*/identifiability", "*/separation") | bounded(SIZE, "*/contrast")
 
 
 def claims(s: Settings) -> Iterator[Claim]:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import get_args
 
@@ -80,10 +81,24 @@ def test_a_shipped_run_is_of_todays_preset_and_rules(run):
     request, shipped = make_request(name, preset=preset or "quick"), toys.load(FIGURES / run)
     assert (shipped.settings, shipped.seeds) == (flatten(request.settings), list(request.seeds))
     assert (shipped.scale, shipped.departures) == (request.scale, request.experiment.departures)
-    comparisons = compare(request.experiment.published, shipped.metrics, request.differences)
+    published, bounds = request.experiment.published, request.experiment.bounds
+    comparisons = compare(published, shipped.metrics, request.differences, bounds)
     claims = request.experiment.claims(request.settings)
-    today = [*comparisons, *(judge(c, shipped.metrics, comparisons=comparisons) for c in claims)]
+    judged = (judge(c, shipped.metrics, comparisons=comparisons, bounds=bounds) for c in claims)
+    today = [*comparisons, *judged]
     assert rounded(today) == rounded([*shipped.comparisons, *shipped.claims])
+
+
+@every_shipped_run
+def test_every_published_or_control_value_has_bounds_that_hold_it(run):
+    shipped = toys.load(FIGURES / run)
+    bounds = shipped.source.bounds
+    for each in (*shipped.comparisons, *(c.control for c in shipped.claims if c.control)):
+        low, high = next(b for name, b in bounds.items() if fnmatchcase(each.metric, name))
+        assert all(low - 1e-5 <= value <= high + 1e-5 for value in each.values if value), (
+            each.metric
+        )
+        assert not each.interval or low <= each.interval[0] <= each.interval[1] <= high
 
 
 def rounded(stored):

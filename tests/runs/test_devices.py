@@ -46,7 +46,7 @@ from toys.training.devices import Layout
 
 for name, job, changes in [
     ("othello-linear", "network", {"model.layers": 1, "train.batch_size": 64, "model.width": 64}),
-    ("onion", "width-8", {}),
+    ("onion", "width-32", {"model.width": 32}),
     ("data-diversity", "n3-k1-32", {"train.batch_size": 64}),
 ]:
     program = plan_for(make_request(name, changes, "smoke")).program(job)
@@ -60,7 +60,7 @@ for name, job, changes in [
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
     shares = [float(line) for line in done.stdout.split()]
     assert len(shares) == 3, done.stderr.decode()
-    assert max(shares) < 0.6
+    assert max(shares) < 0.7  # a quarter, and the optimiser, which every device repeats
 
 
 def test_two_hosts_match_one_device(toys_command):

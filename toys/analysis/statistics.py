@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 _TAIL = 0.025
+_SKEWED_TAIL = 0.015  # at which exponential shortfalls pass a true threshold under 5% of the time
 
 
 class Estimate(NamedTuple):
@@ -25,6 +26,25 @@ def t_interval(samples: ArrayLike, bounds: tuple[float, float] = (-inf, inf)) ->
         return Estimate(mean, mean * np.nan, mean * np.nan)
     margin = special.stdtrit(count - 1, 1 - _TAIL) * values.std(0, ddof=1) / np.sqrt(count)
     return Estimate(mean, np.clip(mean - margin, *bounds), np.clip(mean + margin, *bounds))
+
+
+def skewed_interval(samples: ArrayLike, bounds: tuple[float, float]) -> Estimate:
+    """Student's interval, joined with one on a scale that stretches the bounds to infinity.
+
+    Values beside a bound are skewed: most seeds lie close, and a rare one far off. A few seeds
+    usually miss the rare one, and then Student's own interval stops short on that side.
+    """
+    mean, low, high = t_interval(samples, bounds)
+    above, below = mean - bounds[0], bounds[1] - mean
+    if not 0 < min(above, below) < inf:
+        return Estimate(mean, low, high)
+    values = np.asarray(samples, dtype=float)
+    error = values.std(ddof=1) / np.sqrt(len(values))
+    # The log of the odds above : below, whose error is the mean's times its slope.
+    reach = special.stdtrit(len(values) - 1, 1 - _SKEWED_TAIL) * error * (1 / above + 1 / below)
+    factors = np.exp(np.minimum(reach, 50) * np.array([-1, 1]))
+    ends = mean + (factors - 1) / (1 / above + factors / below)
+    return Estimate(mean, np.minimum(low, ends[0]), np.maximum(high, ends[1]))
 
 
 def binomial_interval(outcomes: ArrayLike) -> Estimate:

@@ -1,4 +1,4 @@
-"""Stopping promptly on Ctrl-C or SIGTERM."""
+"""Stopping a run promptly, and saying how to resume it."""
 
 import os
 import signal
@@ -8,6 +8,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from toys.errors import RunError, explain
 
 _MESSAGE, _STATUS = "Stopped. Run the same command to resume.", 130
 _GRACE_SECONDS = 3.0
@@ -37,6 +39,9 @@ def resumable() -> Iterator[None]:
         _said.set()
         print(_MESSAGE, file=sys.stderr)
         sys.exit(_STATUS)
+    except OSError as error:
+        kept = "What was saved is intact, and the same command resumes the run."
+        raise RunError(f"{explain(error)}. {kept}") from None
     finally:
         signal.set_wakeup_fd(before)
         writing.close()

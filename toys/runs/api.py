@@ -13,7 +13,7 @@ from toys.runs.config_files import config_text
 from toys.runs.request import make_request
 from toys.runs.resources import Resources
 from toys.runs.results import Results, load
-from toys.runs.settings import fields, flatten, guessed
+from toys.runs.settings import as_declared, fields, flatten, guessed
 from toys.runs.starting import create
 from toys.runs.sweeps.grid import make_grid
 from toys.runs.sweeps.stored import Sweep, load_sweep
@@ -91,12 +91,12 @@ def sweep(
 
     Finished cells are reused. Cells that failed are listed in the result's `failures`.
     """
-    if both := sorted(grid.keys() & (settings or {}).keys()):
+    base = catalog.find(experiment).defaults
+    grid, settings = as_declared(base, grid), as_declared(base, settings or {})
+    if both := sorted(grid.keys() & settings.keys()):
         raise InputError(f"The setting {both[0]} is both swept and fixed.")
     options = preset, seeds, first_seed, config
-    cells = make_grid(
-        grid, lambda at: make_request(experiment, {**(settings or {}), **at}, *options)
-    )
+    cells = make_grid(grid, lambda at: make_request(experiment, {**settings, **at}, *options))
     resources = Resources(
         workers=workers,
         device=device,

@@ -7,13 +7,14 @@ from toys.runs.environment import cache_folder
 from toys.training.checkpoints import Store
 
 
-def _entry(store: Store) -> Store:
-    return Store(cache_folder() / "models" / store.identity, store.identity)
+def _entry(store: Store, lineage: str) -> Store:
+    name = store.identity + f"-{lineage}" * bool(lineage)
+    return Store(cache_folder() / "models" / name, store.identity)
 
 
-def fetch(store: Store) -> bool:
+def fetch(store: Store, lineage: str) -> bool:
     """Copy the job's finished checkpoint into the run, if the cache has it whole."""
-    entry = _entry(store)
+    entry = _entry(store, lineage)
     try:
         entry.mend()
         return store.copy_from(entry)
@@ -21,11 +22,14 @@ def fetch(store: Store) -> bool:
         return False  # it is being cleared, or cannot be read; training is always possible
 
 
-def keep(store: Store, label: str) -> None:
+def keep(store: Store, lineage: str, label: str) -> None:
     """`label` says in listings what trained it."""
-    entry = _entry(store)
+    entry = _entry(store, lineage)
     try:
+        entry.mend()
         entry.copy_from(store)
         (entry.folder / "label.txt").write_text(label, encoding="utf-8")
-    except OSError as error:
-        warnings.warn(f"Models are not being cached: {error.strerror}.", stacklevel=1)
+    except (OSError, RunError) as error:
+        warnings.warn(
+            f"Models are not being cached: {getattr(error, 'strerror', error)}.", stacklevel=1
+        )

@@ -10,9 +10,19 @@ from typing import Any
 
 from toys.errors import InputError
 from toys.runs.results import FORMAT
+from toys.runs.settings import parse_word
+from toys.worlds.files import read_at_most
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 16 * 2**20, 16, 10_000
 _KINDS = {".toml": "toml", ".yaml": "yaml", ".yml": "yaml", ".json": "json"}
+_PYTHON = re.compile(
+    r"""
+    "(?:[^"\\\n]|\\.)*"? | '[^'\n]*'? | \#[^\n]*
+    | ([=:\[,]\s{0,80})
+      (True|TRUE|False|FALSE|None|none | [-+]?(?:\.\d+|\d+\.)(?:[eE][-+]?\d+)? | \d+(?:_\d+)+)
+      (?=[\s,\]}\#]|$)""",
+    re.VERBOSE,
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +45,7 @@ def read_config(file: str | Path) -> Config:
         path /= "results.json" if (path / "results.json").exists() else "run.json"
     kind = _kind(path)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 2**20} MiB")
-        text = _decode(path.read_bytes())
+        text = _decode(read_at_most(path, MAX_BYTES))
         return _interpret({"toml": _toml, "yaml": _yaml, "json": _json}[kind](text))
     except RecursionError:
         reason = f"it nests more than {MAX_DEPTH} levels"
@@ -86,9 +94,13 @@ def _decode(content: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _quote_python(text: str) -> str:
+    """Python's spellings are no TOML or JSON, but Python's users type them. Strings are skipped."""
+    return _PYTHON.sub(lambda found: f'{found[1]}"{found[2]}"' if found[2] else found[0], text)
+
+
 def _toml(text: str) -> Any:
-    # Python's spelling of these is no TOML, but it is what Python's users type.
-    text = re.sub(r"(?m)^([^=#\n]+= *)(True|False|None|none)\b", r'\1"\2"', text)
+    text = _quote_python(text)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -101,7 +113,7 @@ def _toml(text: str) -> Any:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_distinct)
+        return json.loads(text := _quote_python(text), object_pairs_hook=_distinct)
     except json.JSONDecodeError as error:
         hint = _comma_hint(text[max(error.pos - 2, 0) : error.pos + 2])
         raise InputError(f"{error.msg} at line {error.lineno}{hint}") from None
@@ -154,12 +166,19 @@ def _dotted(tree: Mapping[str, Any], prefix: str = "", depth: int = 0) -> Iterat
             yield prefix + key.strip(), value
 
 
+def _plain(key: str) -> str:
+    """The file's own keys in any letter case. Settings are matched later, as they are declared."""
+    word = key.strip().lower()
+    return word if word in ("experiment", "preset", "seeds", "first_seed", "settings") else key
+
+
 def _interpret(tree: Any) -> Config:
     if not isinstance(tree, dict):
         raise InputError("it must hold keys with their values")
+    tree = _distinct((_plain(key), value) for key, value in tree.items())
     # What toyworlds wrote has more in it than settings.
     stored = "settings" in tree and ("format" in tree or "descriptions" in tree)
-    if stored and tree.get("format", FORMAT) != FORMAT:
+    if stored and tree.get("format", FORMAT) not in range(1, FORMAT + 1):
         raise InputError(f"it is in format {tree['format']}. Upgrade toyworlds")
     experiment, preset = tree.pop("experiment", None), tree.pop("preset", None)
     seeds, first = tree.pop("seeds", None), tree.pop("first_seed", None)
@@ -170,7 +189,7 @@ def _interpret(tree: Any) -> Config:
         raise InputError("settings must hold keys with their values")
     return Config(
         _distinct([*_dotted(inner), *_dotted({} if stored else tree)]),
-        None if experiment is None else str(experiment),
+        None if experiment is None else str(experiment).lower(),
         None if preset is None else str(preset),
         _whole("seeds", seeds),
         _whole("first_seed", first),
@@ -178,7 +197,9 @@ def _interpret(tree: Any) -> Config:
 
 
 def _whole(name: str, value: Any) -> int | None:
-    try:
-        return None if value is None else int(str(value))
-    except ValueError:
-        raise InputError(f"{name} must be a whole number, not {value!r}") from None
+    number = parse_word(value) if isinstance(value, str) else value
+    if number is None or type(number) is int:
+        return number
+    if isinstance(number, float) and number.is_integer():
+        return int(number)
+    raise InputError(f"{name} must be a whole number, not {value!r}")

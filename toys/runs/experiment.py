@@ -10,6 +10,7 @@ figures     (settings, Results) -> Charts
 sample      optional: (settings, {name: Trained}, key, count) -> {name: array}, from the world
 replays     optional: (settings, Results) -> Replays, which a report's reader steps through
 PUBLISHED   optional: {metric: Published}
+BOUNDS      optional: {pattern of metrics: (least, most)}, outside which no interval goes
 DEPARTURES  optional: sentences on departures from the paper that no setting expresses
 """
 
@@ -31,7 +32,7 @@ from toys.runs.outline import load_module
 from toys.runs.settings import Section, flatten, override, refuse_idle
 
 _DECLARED = ("PAPER", "Settings", "PRESETS", "claims")
-_OPTIONAL = ("PUBLISHED", "DEPARTURES")
+_OPTIONAL = ("PUBLISHED", "BOUNDS", "DEPARTURES")
 _COMPUTED = ("jobs", "measure", "figures")
 
 
@@ -127,6 +128,10 @@ class Experiment:
         return getattr(self._outline, "PUBLISHED", {})
 
     @property
+    def bounds(self) -> Mapping[str, tuple[float, float]]:
+        return getattr(self._outline, "BOUNDS", {})
+
+    @property
     def departures(self) -> list[str]:
         return list(getattr(self._outline, "DEPARTURES", ()))
 
@@ -141,11 +146,17 @@ class Experiment:
                 raise ValueError("two claims have the same id.")
         return claims
 
+    @property
+    def defaults(self) -> Section:
+        with self.plainly("making its settings"):
+            defaults: Section = self._outline.Settings()
+        return defaults
+
     def settings(self, preset: str, changes: Mapping[str, Any] | None = None) -> Section:
         if preset not in self.presets:
             raise InputError(f"There is no preset {preset!r}.{did_you_mean(preset, self.presets)}")
         with self.plainly("making its settings"):
-            base: Section = override(self._outline.Settings(), self.presets[preset].changes)
+            base = override(self.defaults, self.presets[preset].changes)
         settings = override(base, changes or {})
         # Restating a preset's own value changes nothing, so stored settings can be passed whole.
         refuse_idle(settings, differences(settings, base))

@@ -1,32 +1,30 @@
 """Choosing a run's folder and holding it. `run.json` says which run a folder belongs to."""
 
-import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
 
 from toys.errors import InputError
 from toys.runs.files import write_atomically
 from toys.runs.request import Request
-from toys.runs.results import FORMAT, read_versioned
+from toys.runs.results import FORMAT, read_stored
 from toys.runs.settings import as_text, flatten
 
 _NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft", ".DS_Store"}
 
 
-@dataclass
-class Manifest:
+class Manifest(BaseModel):
     experiment: str
     preset: str
     settings: dict[str, Any]
-    seeds: list[int]
+    seeds: list[int] = Field(min_length=1)
     identities: dict[str, str]  # by "job/seed"; empty until the jobs have been traced
     seconds: float = 0.0  # of every command that has worked on the folder
     reused: int = 0
@@ -35,19 +33,21 @@ class Manifest:
 
     @classmethod
     def of(cls, request: Request, identities: Mapping[str, str] | None = None) -> "Manifest":
-        name, settings = request.experiment.name, flatten(request.settings)
-        return cls(name, request.preset, settings, list(request.seeds), dict(identities or {}))
+        return cls(
+            experiment=request.experiment.name,
+            preset=request.preset,
+            settings=flatten(request.settings),
+            seeds=list(request.seeds),
+            identities=dict(identities or {}),
+        )
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
         path = folder / "run.json"
-        try:
-            return cls(**read_versioned(path)) if path.exists() else None
-        except TypeError:
-            raise InputError(f"{path} is damaged: it has the wrong fields.") from None
+        return read_stored(cls, path) if path.exists() else None
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / "run.json", json.dumps(asdict(self), indent=1).encode())
+        write_atomically(folder / "run.json", self.model_dump_json(indent=1).encode())
 
 
 def conflict(folder: Path, wanted: Manifest) -> str | None:

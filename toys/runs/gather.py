@@ -56,7 +56,8 @@ def gather(
         withheld = f"seed {min(each.seed for each in diverged)} diverged"
     elif request.preset == "smoke":
         withheld = "the smoke preset checks only the wiring"
-    comparisons = compare(experiment.published, metrics, request.differences)
+    comparisons = compare(experiment.published, metrics, request.differences, experiment.bounds)
+    known: dict[str, Any] = {"comparisons": comparisons, "bounds": experiment.bounds}
     results = Results(
         experiment=experiment.name,
         file=experiment.file,
@@ -72,7 +73,7 @@ def gather(
         seeds=list(request.seeds),
         diverged=sorted(diverged, key=lambda each: (each.seed, each.job)),
         metrics=metrics,
-        claims=[judge(c, metrics, comparisons=comparisons, withheld=withheld) for c in claims],
+        claims=[judge(c, metrics, withheld=withheld, **known) for c in claims],
         comparisons=comparisons,
         **facts,
     )

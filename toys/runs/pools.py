@@ -145,6 +145,8 @@ class Workers:
                 return Done(self._busy.pop(index), content)
             elif kind == "mistake":
                 raise Mistake(content)
+            elif kind == "system":
+                raise content
             elif kind == "failed":
                 doing = self._busy.get(index, "its start-up")
                 raise RunError(f"A worker failed on {doing}: {content}")

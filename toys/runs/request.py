@@ -10,7 +10,7 @@ from toys.runs.catalog import built_in, find
 from toys.runs.config_files import Config, read_config
 from toys.runs.experiment import Experiment, differences
 from toys.runs.results import Scale
-from toys.runs.settings import Section
+from toys.runs.settings import Section, as_declared
 
 MAX_SEEDS = 1000
 _SEED_LIMIT = 2**31
@@ -59,7 +59,10 @@ def make_request(
     if not experiment.file and filed.experiment in built_in().keys() - {experiment.name}:
         raise InputError(f"{config} holds settings of {filed.experiment}, not {experiment.name}.")
     preset = _first(preset, filed.preset, "quick")
-    settings = experiment.settings(preset, {**filed.settings, **(changes or {})})
+    preset = preset if preset in experiment.presets else preset.lower()
+    base = experiment.defaults
+    changes = as_declared(base, filed.settings) | as_declared(base, changes or {})
+    settings = experiment.settings(preset, changes)
     experiment.claims(settings)  # so that a mistake in them is found before any training
     count = _first(seeds, filed.seeds, experiment.presets[preset].seeds)
     first_seed = _first(first_seed, filed.first_seed, 0)

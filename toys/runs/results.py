@@ -1,11 +1,13 @@
 """What a finished run stores: `results.json` and `arrays.npz`, in format 1."""
 
+import hashlib
 import io
 import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -15,7 +17,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
 
 from toys.errors import InputError, did_you_mean
-from toys.runs.files import write_atomically
+from toys.runs.files import drafted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +35,7 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-AnyStored = TypeVar("AnyStored", bound=Stored)
+AnyStored = TypeVar("AnyStored", bound=BaseModel)
 
 
 class Summary(Stored):
@@ -125,6 +127,7 @@ class Results(Stored):
     claims: list[ClaimResult]
     comparisons: list[Comparison]
     environment: dict[str, Any]
+    arrays_checksum: str | None = None
     _folder: Path = PrivateAttr()
     _source: Path | None = PrivateAttr(None)
 
@@ -191,9 +194,19 @@ class Results(Stored):
         with self._arrays() as arrays:
             return list(arrays)
 
+    def verify(self) -> None:
+        """Raise an `InputError` unless the arrays are those that these results were saved with."""
+        path = self.folder / "arrays.npz"
+        seen = path.stat() if path.is_file() else None
+        found = seen and _checksum(path, seen.st_size, seen.st_ctime_ns, seen.st_ino)
+        if not found or self.arrays_checksum not in (None, found):
+            fault = "damaged" if found else "missing"
+            raise InputError(f"{path} is {fault}. Repeat the run's command to measure it again.")
+
     @contextmanager
     def _arrays(self) -> Iterator[Any]:
         path = self.folder / "arrays.npz"
+        self.verify()
         try:
             with np.load(path) as arrays:
                 yield arrays
@@ -223,20 +236,45 @@ class Results(Stored):
         return display.Display(tables.heading(self), tables.verdict_table(self), tables.notes(self))
 
 
-def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> None:
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **arrays)
-    # The old numbers go first, so that they are never found beside the new arrays.
-    (folder / "results.json").unlink(missing_ok=True)
-    write_atomically(folder / "arrays.npz", packed.getvalue())
-    write_atomically(folder / "results.json", results.model_dump_json(indent=1).encode() + b"\n")
+@lru_cache(maxsize=64)
+def _checksum(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> Results:
+    """The old results stay until the new are whole on the disk. Their figures go with them."""
+    np.savez_compressed(packed := io.BytesIO(), **arrays)
+    checksum = hashlib.sha256(packed.getvalue()).hexdigest()
+    results = results.model_copy(update={"arrays_checksum": checksum})
+    text = results.model_dump_json(indent=1).encode() + b"\n"
+    with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed.getvalue()):
+        if not _holds_the_same(folder, results):
+            _remove_figures(folder / "figures")
+            (folder / "results.json").unlink(missing_ok=True)
+    return results
+
+
+def _holds_the_same(folder: Path, new: Results) -> bool:
+    with suppress(InputError):
+        old = load(folder)
+        return (old.metrics, old.arrays_checksum) == (new.metrics, new.arrays_checksum)
+    return False
+
+
+def _remove_figures(folder: Path) -> None:
+    """Only ours, which have both a caption and data."""
+    for caption in folder.glob("*.txt"):
+        if caption.with_suffix(".csv").exists():
+            for suffix in (".pdf", ".png", ".svg", ".csv", ".txt"):
+                caption.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
     """One of a run folder's JSON files, if this release understands its format."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise InputError(f"{path} was not written by toyworlds.")

@@ -89,13 +89,13 @@ def execute(
                 use_cache=placement.resources.cache,
                 group_bytes=placement.group_bytes,
             )
-            manifest.reused += schedule.reused
-            earlier = manifest.seconds
+            earlier, reused = manifest.seconds, manifest.reused
 
             def keep_time(done: Done | None = None) -> None:
                 if done and done.death:
                     progress.say(f"{done.death} The other jobs go on.")
                 manifest.seconds = round(earlier + time.monotonic() - began, 1)
+                manifest.reused = reused + schedule.reused
                 manifest.write(folder)
 
             lanes = f"{cluster} job" if cluster else "worker"
@@ -103,9 +103,9 @@ def execute(
             progress.say(
                 f"Running {request.experiment.name} ({request.preset}) in {folder} on "
                 f"{where if workers else placement.name}: "
-                f"{len(schedule.waiting)} jobs to train, {schedule.reused} from the cache."
+                f"{len(schedule.untrained)} jobs to train, {schedule.reused} from the cache."
             )
-            tracker = Tracker(plan, schedule.waiting, len(seeds), max(1, workers))
+            tracker = Tracker(plan, schedule.untrained, len(seeds), max(1, workers))
             progress.follow(tracker.counts if cluster else tracker.snapshot)
             try:
                 yield from schedule.run(pool, tracker, keep_time)
@@ -116,6 +116,8 @@ def execute(
             if schedule.deaths:
                 rest = "Everything else is kept, and the same command resumes the run."
                 raise RunError("\n".join([*schedule.deaths, rest]))
+            if cluster and code_digest(request) != code:  # which each job imported as it started
+                raise RunError("The code changed while the jobs ran. Repeat the command.")
 
             progress.stage("drawing figures")
             outcome, arrays = gather(
@@ -126,7 +128,7 @@ def execute(
                 reused=manifest.reused,
                 environment=environment(placement, workers, schedule.devices),
             )
-            results.save(outcome, arrays, folder)
+            outcome = results.save(outcome, arrays, folder)
             outcome.attach(folder, request.experiment.path if request.experiment.file else None)
             manifest.code = UNDRAWN + code
             manifest.write(folder)

@@ -1,5 +1,6 @@
 """Deciding what runs next, until every seed is measured or has diverged."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache as memoise
 
@@ -30,13 +31,12 @@ class Schedule:
         self._finished: set[Unit] = set()
         self._unmeasured, self._seed_count = list(seeds), len(seeds)
         self._urgency = memoise(self._seconds_behind)
-        for unit in bench.identities:
-            store = bench.store(unit)
-            store.mend()
-            status = store.status()
-            if use_cache and not (status and status.finished) and cache.fetch(store):
-                self.reused += 1
-            self._note(unit)
+        self._unborn = dict.fromkeys(bench.identities)  # whose parents are not all finished
+        self._admit()
+
+    @property
+    def untrained(self) -> dict[Unit, int]:
+        return self.waiting | dict.fromkeys(self._unborn, -1)
 
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
         """Yields while it waits for a cluster. A task whose process dies holds up no other."""
@@ -62,8 +62,30 @@ class Schedule:
                     self._note(unit)
                     if self.use_cache and unit in self._finished:
                         label = f"{self.plan.experiment.name}: {unit[0]}, seed {unit[1]}"
-                        cache.keep(self.bench.store(unit), label)
+                        cache.keep(self.bench.store(unit), self.bench.lineage(unit), label)
+                tracker.skip(self._admit())
             on_done(done)
+
+    def _admit(self) -> list[Unit]:
+        """Take stock of the units whose parents are finished. Gives those that need no training."""
+        admitted = []
+        for unit in list(self._unborn):  # parents come first
+            parents = self.plan.jobs[unit[0]].parents.values()
+            if not all((parent, unit[1]) in self._finished for parent in parents):
+                continue
+            store, lineage = self.bench.store(unit), self.bench.lineage(unit)
+            store.mend()
+            if (status := store.status()) and status.lineage != lineage:
+                stale = f"{store.folder} was fitted to other weights, and will be made again."
+                warnings.warn(stale, stacklevel=1)
+                store.clear()
+                status = None
+            if self.use_cache and not (status and status.finished):
+                self.reused += cache.fetch(store, lineage)
+            del self._unborn[unit]
+            self._note(unit)
+            admitted.append(unit)
+        return [unit for unit in admitted if unit not in self.waiting]
 
     def _note(self, unit: Unit) -> None:
         status = self.bench.store(unit).status()
@@ -86,13 +108,7 @@ class Schedule:
             for seed in self._unmeasured
             if all((name, seed) in self._finished for name in self.plan.jobs)
         ]
-        ready = [
-            (name, seed)
-            for name, seed in self.waiting
-            if all(
-                (parent, seed) in self._finished for parent in self.plan.jobs[name].parents.values()
-            )
-        ]
+        ready = list(self.waiting)
         if ready and not (measurable and len(self._unmeasured) == self._seed_count):
             first = max(ready, key=lambda unit: self._urgency(unit[0]))
             program = self.plan.program(first[0])

@@ -92,6 +92,18 @@ def as_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
+def as_declared(section: Section, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The same changes, with each key in the letter case that its setting has."""
+    declared, found = [key for key, _, _ in fields(section)], {}
+    for given, value in changes.items():
+        alike = (key for key in declared if key.lower() == given.lower())
+        key = given if given in declared else next(alike, given)
+        if key in found:
+            raise InputError(f"The setting {key} is given twice.")
+        found[key] = value
+    return found
+
+
 def override(section: AnySection, changes: Mapping[str, Any]) -> AnySection:
     """A copy with the changes applied. Values may be given as command-line text."""
     declared = {key: field for key, field, _ in fields(section)}
@@ -146,12 +158,12 @@ def _convert(value: Any, annotation: Any) -> Any:
             return word
         if annotation is bool and word in _SWITCHES:
             return _SWITCHES[word]
-    value = _parse(value.strip()) if isinstance(value, str) else value
+    value = parse_word(value.strip()) if isinstance(value, str) else value
     # 1e4 steps is a whole number; pydantic turns it back where a float is wanted.
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _parse(text: str) -> Any:
+def parse_word(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "null": None}
     for read in (lambda word: words[word.lower()], int, float):
         try:

@@ -14,6 +14,7 @@ from toys.runs.environment import checkpoint_seconds
 from toys.runs.plan import Plan, store_in
 from toys.runs.verdicts import check_measured
 from toys.training.checkpoints import Checkpoint, Store
+from toys.training.fingerprint import digest
 from toys.training.job import Trained
 from toys.training.loop import Member, train
 from toys.training.program import Inputs, Stream, stream_key
@@ -77,6 +78,13 @@ class Workbench:
     def store(self, unit: Unit) -> Store:
         return store_in(self.folder, *unit, self.identities[unit])
 
+    def lineage(self, unit: Unit) -> str:
+        """Of a unit whose parents are finished. One job gives other weights on another device."""
+        parents = sorted(self.plan.jobs[unit[0]].parents.items())
+        statuses = [self.store((parent, unit[1])).status() for _, parent in parents]
+        weights = [status.weights for status in statuses if status]
+        return digest(weights) if any(weights) else ""
+
     def do(self, task: Task, report: Callable[[int], None]) -> Measurements:
         if isinstance(task, MeasureTask):
             with self.plan.experiment.plainly("measuring"):
@@ -93,7 +101,7 @@ class Workbench:
         for unit in task.units:
             status = self.store(unit).status()
             if not (status and status.finished):
-                member = Member(self._inputs(unit), self.store(unit))
+                member = Member(self._inputs(unit), self.store(unit), self.lineage(unit))
                 by_step.setdefault(status and status.step, []).append(member)
         every = checkpoint_seconds()
         with self.plan.experiment.plainly(f"training {task}"):

@@ -1,7 +1,7 @@
 """How far a run is and how long is left: the cost model at first, then measured speeds."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from toys.runs.estimate import MEASURE_SECONDS_PER_JOB, UNIT_SECONDS
@@ -50,6 +50,10 @@ class Tracker:
         else:
             for unit in task.units:
                 del self._left[unit]
+
+    def skip(self, units: Iterable[Unit]) -> None:
+        for unit in units:
+            del self._left[unit]
 
     def snapshot(self) -> Snapshot:
         left, elapsed = self._seconds_left(), time.monotonic() - self._began

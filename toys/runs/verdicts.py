@@ -1,16 +1,19 @@
 """From per-seed numbers to verdicts, and to comparisons with the published values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from math import inf
 from typing import Any
 
-from toys.analysis.statistics import binomial_interval, t_interval
+from toys.analysis.statistics import binomial_interval, skewed_interval, t_interval
 from toys.errors import RunError, did_you_mean
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.results import ClaimResult, Comparison, Control, RuleResult, Summary, Verdict
 
 MIN_SEEDS = 3
 Metrics = Mapping[str, Sequence[float | None]]
+Bounds = Mapping[str, tuple[float, float]]  # by a pattern of metrics; the first to match counts
+_NO_BOUNDS: Bounds = {}
 
 
 def judge(
@@ -19,17 +22,19 @@ def judge(
     *,
     comparisons: Iterable[Comparison] = (),
     withheld: str | None = None,
+    bounds: Bounds = _NO_BOUNDS,
 ) -> ClaimResult:
     """`withheld` is a reason to give no verdict, whatever the numbers say."""
-    rules = [_apply(rule, metrics, withheld) for rule in claim.rules]
-    checks = [_apply(rule, metrics, withheld) for rule in claim.requires]
+    rules = [_apply(rule, metrics, withheld, bounds) for rule in claim.rules]
+    checks = [_apply(rule, metrics, withheld, bounds) for rule in claim.requires]
     verdict, note = _combine(rules, checks)
     first = claim.rules[0]
     published = {each.metric: each for each in comparisons}
     control = None
     if claim.control:
         label, metric = claim.control
-        control = Control(label=label, metric=metric, **_summary(_values(metric, metrics)))
+        summary = _summary(_values(metric, metrics), _bounds_of(metric, bounds))
+        control = Control(label=label, metric=metric, **summary)
     return ClaimResult(
         id=claim.id,
         statement=claim.statement,
@@ -46,14 +51,17 @@ def judge(
 
 
 def compare(
-    published: Mapping[str, Published], metrics: Metrics, departed: Iterable[str]
+    published: Mapping[str, Published],
+    metrics: Metrics,
+    departed: Iterable[str],
+    bounds: Bounds = _NO_BOUNDS,
 ) -> list[Comparison]:
     """Ours beside each published value that was measured. `departed` are the changed settings."""
     comparisons = []
     for metric, theirs in published.items():
         if metric not in metrics:
             continue
-        ours = Summary(**_summary(metrics[metric]))
+        ours = Summary(**_summary(metrics[metric], _bounds_of(metric, bounds)))
         prefixes = theirs.settings
         fair = prefixes is not None and not any(key.startswith(prefixes) for key in departed)
         matches = None
@@ -84,25 +92,43 @@ def _combine(rules: list[RuleResult], checks: list[RuleResult]) -> tuple[Verdict
     for verdict, words in (("fails", "is false"), ("inconclusive", "is undecided")):
         for result in rules:
             if result.verdict == verdict:
-                return result.verdict, f"{result.rule} {words}"
+                skewed = verdict == "inconclusive" and _looks_decided(result)
+                return result.verdict, f"{result.rule} {words}" + ", allowing for skew" * skewed
     return "holds", None
 
 
-def _apply(rule: Rule, metrics: Metrics, withheld: str | None) -> RuleResult:
-    values = _values(rule.metric, metrics)
+def _looks_decided(result: RuleResult) -> bool:
+    above, _, below = result.terms
+    return result.interval is not None and _side(*result.interval, above, below) != "inconclusive"
+
+
+def _side(low: float, high: float, above: float, below: float) -> Verdict:
+    if above < low and high < below:
+        return "holds"
+    return "fails" if high < above or below < low else "inconclusive"
+
+
+def _bounds_of(metric: str, bounds: Bounds) -> tuple[float, float]:
+    return next((each for name, each in bounds.items() if fnmatchcase(metric, name)), (-inf, inf))
+
+
+def _apply(rule: Rule, metrics: Metrics, withheld: str | None, known: Bounds) -> RuleResult:
+    values, (floor, ceiling) = _values(rule.metric, metrics), _bounds_of(rule.metric, known)
     if rule.minus:
         pairs = zip(values, _values(rule.minus, metrics), strict=True)
         values = [None if a is None or b is None else a - b for a, b in pairs]
+        least, most = _bounds_of(rule.minus, known)
+        floor, ceiling = floor - most, ceiling - least
+    bounds = max(floor, rule.bounds[0]), min(ceiling, rule.bounds[1])
     if rule.binary and not set(values) <= {0, 1, None}:
         raise RunError(f"The rule {rule} is about yes/no outcomes, but some are not 0 or 1.")
-    summary = Summary(**_summary(values, rule.bounds, binary=rule.binary))
+    summary = Summary(**_summary(values, bounds, binary=rule.binary))
     verdict: Verdict = "inconclusive"
     if summary.interval and not withheld and not _lacking(values):
         low, high = summary.interval
-        if rule.above < low and high < rule.below:
-            verdict = "holds"
-        elif high < rule.above or rule.below < low:
-            verdict = "fails"
+        if not (rule.binary or rule.minus):
+            low, high = map(float, skewed_interval(values, bounds)[1:])  # type: ignore[arg-type]
+        verdict = _side(low, high, rule.above, rule.below)
     return RuleResult(rule=str(rule), verdict=verdict, **dict(summary))
 
 
@@ -138,12 +164,15 @@ def _summary(
     return {"values": list(values), "mean": float(mean), "interval": interval}
 
 
-def check_measured(claims: Iterable[Claim], measured: Mapping[str, Any]) -> None:
+def check_measured(claims: Sequence[Claim], measured: Mapping[str, Any]) -> None:
     """Every name that a claim uses must be a single number among one seed's measurements."""
     for metric in sorted(metrics_used(claims)):
         _require(metric, measured)
         if shape := measured[metric].shape:
             raise RunError(f"A claim uses {metric!r}, which has shape {shape} and is no number.")
+    for rule in (rule for claim in claims for rule in (*claim.rules, *claim.requires)):
+        if measured[rule.metric].dtype == bool and not (rule.binary or rule.minus):
+            raise RunError(f"The rule {rule} is about a yes/no outcome. Give it binary=True.")
 
 
 def metrics_used(claims: Iterable[Claim]) -> set[str]:

@@ -9,7 +9,7 @@ import warnings
 from queue import SimpleQueue
 from typing import Any
 
-from toys.errors import InputError, RunError, explain, out_of_memory
+from toys.errors import InputError, RunError, out_of_memory
 from toys.runs.mistakes import Mistake
 
 
@@ -52,8 +52,10 @@ def main() -> None:
                 reply("done", done)
     except Mistake as error:
         reply("mistake", str(error))
-    except (InputError, RunError, OSError) as error:
-        reply("failed", explain(error))
+    except OSError as error:
+        reply("system", OSError(error.errno, error.strerror or str(error), error.filename))
+    except (InputError, RunError) as error:
+        reply("failed", str(error))
     except Exception as error:
         if out_of_memory(error):
             reply("died", "ran out of memory")

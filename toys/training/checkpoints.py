@@ -25,7 +25,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from toys.errors import RunError
-from toys.training.fingerprint import is_key, named_leaves, to_host
+from toys.training.fingerprint import digest, is_key, named_leaves, to_host
 from toys.training.program import Program
 
 
@@ -37,6 +37,7 @@ class Checkpoint:
     snapshots: dict[int, Any] = field(default_factory=dict)
     diverged_at: int | None = None
     devices: list[str] = field(default_factory=list)  # each kind that has trained it
+    lineage: str = ""  # a digest of the parents' weights
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Status:
     finished: bool
     diverged_at: int | None
     devices: list[str] = field(default_factory=list)
+    lineage: str = ""
+    weights: str = ""  # a digest of the state, which depends on the device as an identity does not
     checksum: str | None = None
 
 
@@ -76,13 +79,17 @@ class Store:
             warnings.warn(f"{path} is damaged, and will be made again.", stacklevel=1)
             self._remove(path)
 
+    def clear(self) -> None:
+        for path in self._steps():
+            self._remove(path)
+
     def save(self, checkpoint: Checkpoint, *, finished: bool) -> None:
-        facts = checkpoint.step, finished, checkpoint.diverged_at, checkpoint.devices
-        status = Status(self.identity, *facts)
         leaves = named_leaves({"state": checkpoint.state, "snapshots": checkpoint.snapshots})
         history: dict[str, Any] = {key: np.stack(rows) for key, rows in checkpoint.history.items()}
         # Orbax refuses arrays and trees with nothing in them.
         arrays = {name: to_host(leaf) for name, leaf in leaves.items() if leaf.size}
+        facts = checkpoint.diverged_at, checkpoint.devices, checkpoint.lineage
+        status = Status(self.identity, checkpoint.step, finished, *facts, digest(*arrays.values()))
         with self._adding(checkpoint.step) as draft:
             _write_arrays(draft / "arrays", {**arrays, "step": np.asarray(checkpoint.step)})
             np.savez(draft / "history.npz", **history)
@@ -104,7 +111,7 @@ class Store:
         tree = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
         with np.load(folder / "history.npz") as stored:
             history = {name: list(stored[name]) for name in stored}
-        facts = status.diverged_at, status.devices
+        facts = status.diverged_at, status.devices, status.lineage
         return Checkpoint(status.step, tree["state"], history, tree["snapshots"], *facts)
 
     def copy_from(self, other: "Store") -> bool:

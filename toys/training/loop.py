@@ -22,6 +22,7 @@ Piece = dict[str, np.ndarray]  # metrics, shaped [member, step, ...]
 class Member(NamedTuple):
     inputs: Inputs
     store: Store
+    lineage: str = ""
 
 
 def train(
@@ -67,7 +68,9 @@ class Group:
             self.state = layout.place(self._stack([checkpoint.state for checkpoint in loaded]))
         else:
             self.step, self.state = 0, layout.place(self.compiled.start(self.inputs))
-        self.running = dict(enumerate(loaded or [Checkpoint(0, None) for _ in members]))
+        self.running = dict(
+            enumerate(loaded or [Checkpoint(0, None, lineage=m.lineage) for m in members])
+        )
         if jax.process_count() > 1:
             from jax.experimental.multihost_utils import sync_global_devices
 

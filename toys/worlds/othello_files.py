@@ -18,7 +18,8 @@ _WORDS = re.compile(
     r"""(?P<square>[a-h][ \t]*[1-8])
       | (?P<newline>\n)
       | (?P<tag>\[[ \t]*(?P<name>\w+)[ \t]*"[^\n]*?"[ \t]*\])
-      | (?P<ignored>[^\S\n]+ | \{[^}]*\} | [;\#][^\n]* | 1/2-1/2 | \d+-\d+ | pass | [-,*])
+      | (?P<ignored>[^\S\n]+ | \{[^}]*\} | [;\#%][^\n]* | \([^()]*\)
+                    | 1/2-1/2 | \d+[-:]\d+ | pass | \$\d+ | [-,*!?])
       | (?P<number>\d+\.+)
       | (?P<unknown>\S{1,20})""",
     re.VERBOSE | re.IGNORECASE,
@@ -44,12 +45,23 @@ def _read(path: str | Path) -> tuple[np.ndarray, dict[str, int]]:
     return parse_file(path, "games", parse)
 
 
+def _after_title(text: str) -> int:
+    """The first line is a title if it holds words, and is no game with a slip in it."""
+    line = re.match(r"\s*([^\n]*)", text)
+    assert line
+    start = line[1][:200].lower()
+    like_a_game = re.match(r"[\[{(]|(1\.\s*)?(c4|d3|e6|f5)", start)
+    if like_a_game or len(re.findall("[a-h][1-8]", start)) > 2:
+        return 0
+    return line.end() if any(word["unknown"] for word in _WORDS.finditer(start)) else 0
+
+
 def _from_text(text: str) -> list[bytearray]:
     """Games begin at their tags; failing those, at move number 1; failing that, on each line."""
     games = [bytearray()]
     tags: set[str] = set()
     numbered = False
-    for word in _WORDS.finditer(text):
+    for word in _WORDS.finditer(text, _after_title(text)):
         kind, written = word.lastgroup, word.group().lower()
         if kind == "square":
             games[-1].append(8 * (int(written[-1]) - 1) + ord(written[0]) - ord("a"))

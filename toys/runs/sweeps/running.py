@@ -2,6 +2,7 @@
 
 import re
 import time
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -114,9 +115,10 @@ def _finished(request: Request, stem: Path, code: str) -> Results | None:
             held = Manifest.read(folder)
             same = held and (held.settings, held.seeds) == (wanted.settings, wanted.seeds)
             if held and same and held.code == code:
-                return load(folder)
-        except InputError:
-            continue  # running the cell mends it, or says what is wrong
+                (results := load(folder)).verify()
+                return results
+        except InputError as error:
+            warnings.warn(str(error), stacklevel=1)  # running the cell mends it
     return None
 
 
