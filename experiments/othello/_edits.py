@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from toys.models.sites import observe
 from toys.models.transformer import Transformer
-from toys.worlds.othello_changes import Changes, change_boards
+from toys.worlds.othello_changes import Changes, change_boards, game_keys
 from toys_experiments.othello._games import GameSet
 
 Vectors = Float[Array, "layers games width"]
@@ -61,8 +61,7 @@ class Editor(NamedTuple):
 
 def draw_cases(games: GameSet, key: PRNGKeyArray, **options: Any) -> list[Changes]:
     """A case for each game. The options are those of `change_boards`."""
-    keyed = ((jax.random.fold_in(key, index), batch) for index, batch in enumerate(games))
-    return [change_boards(games.world, own, batch, **options) for own, batch in keyed]
+    return [change_boards(games.world, key, batch, **options) for batch in games]
 
 
 def schedules(
@@ -75,11 +74,9 @@ def schedules(
 
 def random_vectors(key: PRNGKeyArray, layers: int, width: int) -> Callable[[Changes], Vectors]:
     def draw(changes: Changes) -> Vectors:
-        # Keyed by the case, so that no two batches get the same vectors.
-        own = jax.random.fold_in(key, changes.tokens.sum() + changes.after.sum())
-        return jnp.broadcast_to(
-            jax.random.normal(own, (len(changes.last), width)), (layers, len(changes.last), width)
-        )
+        keys = game_keys(jax.random.fold_in(key, width), changes.tokens)
+        vectors = jax.vmap(partial(jax.random.normal, shape=(width,)))(keys)
+        return jnp.broadcast_to(vectors, (layers, *vectors.shape))
 
     return draw
 

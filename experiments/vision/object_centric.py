@@ -139,7 +139,7 @@ MODELS = {
     "attention-deterministic": ("fixed-noise", True),
 }
 SEPARATED = 0.8  # the R² of slots' images against their objects', from which a seed is counted
-BATCH, MAP_SCENES, SHOWN, RECORDED = 64, 4, 6, 8
+BATCH, MAP_SCENES, SHOWN, RECORDED, RECORDED_NOVEL = 64, 4, 6, 8, 64
 
 
 def model_names(s: Settings) -> list[str]:
@@ -187,8 +187,8 @@ def jobs(s: Settings) -> dict[str, Job]:
     def record(model: Autoencoder, context: Context) -> dict[str, Array]:
         key = jax.random.key(0)  # the same scenes in both phases
         slots = model.encode(world.images(world.familiar(key, RECORDED)), key)
-        novel = world.images(world.novel(key, BATCH))
-        error = jnp.square(model.decode(model.encode(novel, key)).sum(1) - novel).sum() / BATCH
+        novel = world.images(world.novel(key, RECORDED_NOVEL))
+        error = jnp.square(model.decode(model.encode(novel, key)).sum(1) - novel).sum() / len(novel)
         return {"contrast": contrast(lambda z: model.decode(z).sum(1), slots), "novel-error": error}
 
     def phase(init: Callable[[Context], Any], consistent: bool, steps: int, **parents: str) -> Job:
@@ -243,11 +243,12 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     mapped[..., HUE] = hues[:, None]
 
     def run(model: Autoencoder, scenes: Any, *wanted: str) -> Any:
-        def pick(batch: Scenes) -> list[Any]:
-            every = reconstruct(world, model, keys[3], batch)
-            return [every[name] for name in wanted]
+        def pick(scene: Array, index: Array) -> list[Any]:
+            every = reconstruct(world, model, jax.random.fold_in(keys[3], index), scene[None])
+            return [every[name][0] for name in wanted]
 
-        return map_in_batches(pick, scenes, BATCH)
+        numbered = scenes, np.arange(len(scenes))
+        return map_in_batches(lambda batch: jax.vmap(pick)(*batch), numbered, BATCH)
 
     def latents(scenes: Scenes) -> Array:
         return scenes.at[..., SHAPE].set(world.sprites(scenes).shape)
@@ -453,7 +454,8 @@ def map_chart(s: Settings, results: Results) -> Chart:
 
 def training_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        f"(a) Squared error on {BATCH} novel scenes. (b) Compositional contrast on {RECORDED} "
+        f"(a) Squared error on {RECORDED_NOVEL} novel scenes. "
+        f"(b) Compositional contrast on {RECORDED} "
         "familiar ones: 0 if no pixel depends on both slots, and 1 if all do so equally. "
         "Consistency starts after "
         f"{s.train.alone:.0%} of the steps."

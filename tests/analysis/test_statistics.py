@@ -21,3 +21,9 @@ def test_binomial_intervals_agree_with_scipy(ones):
 def test_intervals_stay_in_bounds_and_need_two_seeds():
     assert t_interval([0.9, 1.0, 1.0], (0, 1)).high == 1
     assert np.isnan(t_interval([0.9]).low)
+
+
+@pytest.mark.parametrize("seeds", [4, 6])
+def test_intervals_cover_the_mean_of_normal_data(seeds):
+    _, low, high = t_interval(np.random.default_rng(0).normal(3, 2, (seeds, 20_000)))
+    assert 0.94 < np.mean((low < 3) & (high > 3)) < 0.96

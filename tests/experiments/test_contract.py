@@ -4,7 +4,6 @@ import csv
 import json
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import get_args
 
 import jax
 import jax.numpy as jnp
@@ -141,46 +140,3 @@ def test_two_steps_of_the_paper_preset_reach_the_figures(name):
     two_steps |= SMALLER_GRIDS.get(name, {})
     results = toys.run(name, two_steps, preset="paper", seeds=1, progress=False)
     check_figures(results.folder / "figures", [".pdf"], "series")
-
-
-ONLY_MEASURED = ("world.validation_", "world.test_", "analysis.", "edit.")
-ONLY_MEASURED += ("world.grid_images", "encoder.", "box.")
-
-
-def neighbours(declared, value):
-    """Other values to try for a setting; some may be out of its range."""
-    if isinstance(value, bool):
-        return [not value]
-    if isinstance(value, str):
-        return [choice for choice in get_args(declared.annotation) if choice != value]
-    if isinstance(value, tuple):
-        return [value[1:]]
-    return [2] if value is None else [value + 1, value - 1, value / 4]
-
-
-@pytest.mark.slow
-@every_experiment
-def test_every_setting_changes_what_is_trained(name):
-    """Each setting of a small run with all its parts switched on changes some job's identity."""
-    experiment = built_in()[name]
-    paper = flatten(experiment.settings("paper"))
-    base = {key: paper[key] for key, v in flatten(experiment.settings("smoke")).items() if v == []}
-
-    def identities(changes):
-        plan = plan_for(make_request(name, base | changes, "smoke"))
-        return ((job, plan.identity(job, 0)) for job in plan.jobs), set(plan.jobs)
-
-    if not (before := dict(identities({})[0])):
-        pytest.skip("it trains nothing")
-    for key, declared, value in fields(experiment.settings("smoke", base)):
-        if key.startswith(ONLY_MEASURED) or declared.annotation is str:  # files have own tests
-            continue
-        for other in [*neighbours(declared, value), paper[key]]:
-            try:
-                after, jobs = identities({key: other})
-            except toys.InputError:
-                continue
-            assert jobs != set(before) or any(before[job] != new for job, new in after), key
-            break
-        else:
-            pytest.fail(f"No other value of {key} was accepted.")

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 import toys
 from toys.runs.tasks import TrainTask, Workbench
+from toys.training.checkpoints import Store
 
 
 def run(experiment, settings=None, **options):
@@ -147,3 +148,44 @@ def test_a_model_too_large_for_memory_is_refused_before_it_is_made(line, rewrite
     with pytest.raises(toys.InputError, match="GiB of memory"):
         run(line, workers=1)
     assert not Path("runs").exists()
+
+
+def test_a_child_is_never_paired_with_other_weights_of_its_parent(line, monkeypatch):
+    """As when the parent is trained again on a device that rounds differently."""
+    first, save = run(line, seeds=1, out="run"), Store.save
+
+    def rounded_otherwise(store, checkpoint, finished):
+        if store.folder.parent.name == "line":
+            checkpoint.state["model"] = checkpoint.state["model"] + 1
+        save(store, checkpoint, finished=finished)
+
+    monkeypatch.setattr(Store, "save", rounded_otherwise)
+    shutil.rmtree("run/checkpoints/line")
+    (parent,) = (each for each in toys.cache()["models"] if "line: line" in each["about"])
+    shutil.rmtree(Path("cache/models", parent["name"]))
+    with pytest.warns(UserWarning, match="double.* was fitted to other weights"):
+        second = run(line, seeds=1, out="run")
+    assert second["slope"] == pytest.approx(first["slope"] + 1)
+    assert second["double"] == pytest.approx(2 * second["slope"])
+
+
+def test_the_cache_is_listed_sized_and_cleared(line, toys_command):
+    run(line, seeds=1)
+    Path("cache/mine.txt").write_text("not ours")
+    listed = json.loads(toys_command("cache", "--json").stdout)
+    assert {each["about"] for each in listed["models"]} == {
+        "line: line, seed 0",
+        "line: double, seed 0",
+    }
+    assert listed["bytes"] == sum(map(len, contents("cache").values())) - len("not ours")
+    assert "models of line" in toys_command("cache", "--clear", "programs").stdout
+    assert toys.cache(clear="all")["bytes"] == 0
+    assert list(contents("cache")) == [Path("cache/mine.txt")]
+    with pytest.raises(toys.InputError, match=r"holds no '\.\.'"):
+        toys.cache(clear="..")
+
+
+def test_a_yes_or_no_outcome_cannot_be_judged_as_a_number(line, rewrite):
+    rewrite(line, '"slope": line.model', '"slope": line.model > 0')
+    with pytest.raises((toys.RunError, toys.InputError), match="binary=True"):
+        run(line, seeds=1)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from toys import RunError
 from toys.runs.claims import Claim, Published, Rule
@@ -68,3 +69,51 @@ def test_a_match_is_only_judged_at_the_papers_setting():
 def test_a_claim_about_nothing_is_an_error():
     with pytest.raises(RunError, match="Did you mean 'slope'"):
         verdict([Rule("slop", above=0)], slope=[1, 2, 3])
+
+
+SHORTFALLS = {
+    "few errors in 1,000": (0.998, lambda r, size: r.binomial(1000, 0.998, size) / 1000),
+    "clipped": (0.9917, lambda r, size: np.minimum(r.normal(0.995, 0.0136, size), 1)),
+    "exponential": (0.99, lambda r, size: 1 - r.exponential(0.01, size)),
+    "beta": (0.95, lambda r, size: r.beta(19, 1, size)),
+}
+
+
+@pytest.mark.parametrize("seeds", [4, 6])
+@pytest.mark.parametrize("kind", SHORTFALLS)
+def test_near_the_ceiling_a_null_holds_at_most_one_time_in_twenty(kind, seeds):
+    mean, draw = SHORTFALLS[kind]
+    draws = draw(np.random.default_rng(0), (2, 2000, seeds))
+    assert draws.mean() == pytest.approx(mean, abs=0.03 * (1 - mean))
+    for rule in (Rule("x", above=mean, bounds=(0, 1)), Rule("x", minus="y", above=0)):
+        held = [
+            verdict([rule], x=list(x), y=list(y)) == "holds" for x, y in zip(*draws, strict=True)
+        ]
+        assert np.mean(held) <= 0.05
+
+
+@pytest.mark.parametrize("seeds", [4, 6, 10])
+@pytest.mark.parametrize("chance", [0.1, 0.3, 0.5, 0.9, 0.99])
+def test_a_yes_or_no_null_holds_at_most_one_time_in_forty(chance, seeds):
+    """Summed exactly over the number of yeses."""
+    rule = Rule("x", above=chance, binary=True)
+    held = [verdict([rule], x=[1] * k + [0] * (seeds - k)) == "holds" for k in range(seeds + 1)]
+    assert stats.binom.pmf(range(seeds + 1), seeds, chance) @ held <= 0.025
+
+
+def test_skew_is_given_as_the_reason_when_it_alone_withholds_a_verdict():
+    claim = Claim("id", "statement", (Rule("x", below=0.03, bounds=(0, np.inf)),))
+    result = judge(claim, {"x": [0.005, 0.004, 0.002, 0.017]})
+    assert result.interval[1] < 0.03
+    assert (result.verdict, result.note) == (
+        "inconclusive",
+        "x < 0.03 is undecided, allowing for skew",
+    )
+
+
+def test_declared_bounds_cut_off_controls_differences_and_comparisons():
+    metrics, bounds = {"a/x": [1, 1, 0.7], "a/y": [0, 0, 0.3]}, {"a/*": (0, 1)}
+    claim = Claim("id", "", (Rule("a/x", minus="a/y", above=0),), control=("y", "a/y"))
+    result = judge(claim, metrics, bounds=bounds)
+    (compared,) = compare({"a/x": Published("1", 1, 1, "")}, metrics, [], bounds)
+    assert (result.interval[1], result.control.interval[0], compared.interval[1]) == (1, 0, 1)

@@ -1,5 +1,6 @@
 """The functions behind the commands. Each checks its input before importing JAX."""
 
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -56,12 +57,14 @@ def run(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
-    from toys.runs.folder import Manifest, check
+    from toys.runs.folder import Manifest, check, refuse_if_held
     from toys.runs.progress import Progress
 
     folder = None if out is None else Path(out).expanduser()
     if folder:
         check(folder, Manifest.of(request))
+        if not _among_hosts():
+            refuse_if_held(folder)
     with Progress(shown=progress) as display:
         display.stage("loading JAX")
         from toys.runs.runner import carry_out, execute
@@ -193,3 +196,8 @@ def inspect(file: str | Path) -> dict[str, int]:
 
     mazes = parse_file(file, "games or mazes", maze_files.holds_mazes)
     return maze_files.totals(file) if mazes else othello_files.totals(file)
+
+
+def _among_hosts() -> bool:
+    """If so, the first of them may already hold the folder."""
+    return "jax" in sys.modules and bool(sys.modules["jax"].distributed.is_initialized())

@@ -109,6 +109,13 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def refuse_if_held(folder: Path) -> None:
+    """A quick answer, before the seconds that it takes to plan a run."""
+    if (folder / "run.json").exists():
+        with locked(folder):
+            pass
+
+
 @contextmanager
 def hold(folder: Path, wanted: Manifest) -> Iterator[None]:
     """Lock the folder for the run, carrying over its time so far into `wanted`."""

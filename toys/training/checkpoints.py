@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import jax
 import jax.numpy as jnp
@@ -105,12 +106,15 @@ class Store:
         folder = self._path(status.step)
         taken = [step for step in program.job.snapshots if step <= status.step]
         shapes = {"state": program.state, "snapshots": dict.fromkeys(taken, program.model)}
-        with _checkpointer() as checkpointer:
-            arrays = checkpointer.restore(folder / "arrays")
+        try:
+            with np.load(folder / "history.npz") as stored:
+                history = {name: list(stored[name]) for name in stored}
+            with _checkpointer() as checkpointer:
+                arrays = checkpointer.restore(folder / "arrays")
+        except (ValueError, EOFError, BadZipFile) as error:
+            raise RunError(f"The checkpoint {folder} cannot be read: {error}") from None
         leaves = [_to_device(arrays, name, like) for name, like in named_leaves(shapes).items()]
         tree = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
-        with np.load(folder / "history.npz") as stored:
-            history = {name: list(stored[name]) for name in stored}
         facts = status.diverged_at, status.devices, status.lineage
         return Checkpoint(status.step, tree["state"], history, tree["snapshots"], *facts)
 

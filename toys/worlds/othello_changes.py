@@ -36,6 +36,12 @@ def legal_tokens(
     return as_tokens(world, world.legal(mine, yours).squares(world.side))
 
 
+def game_keys(key: PRNGKeyArray, tokens: Int[Array, "games time"]) -> PRNGKeyArray:
+    """A key from each game's moves, so that its draws do not depend on the batch that it is in."""
+    weights = jax.random.bits(key, tokens.shape[1:])
+    return jax.vmap(partial(jax.random.fold_in, key))((tokens.astype(jnp.uint32) * weights).sum(1))
+
+
 @partial(jax.jit, static_argnames=("world", "moves"))
 def _draw(
     world: Othello,
@@ -46,14 +52,20 @@ def _draw(
     flip_share: float,
     centre: bool,
 ) -> Changes:
-    move_key, square_key, kind_key = jax.random.split(key, 3)
-    shape, games = (_ATTEMPTS, len(known.tokens)), jnp.arange(len(known.tokens))
-    last = jax.random.randint(move_key, shape, moves.start - 1, moves.stop - 1)
+    def attempts(own: PRNGKeyArray) -> tuple[Array, Array, Array]:
+        move_key, square_key, kind_key = jax.random.split(own, 3)
+        return (
+            jax.random.randint(move_key, (_ATTEMPTS,), moves.start - 1, moves.stop - 1),
+            jax.random.uniform(square_key, (_ATTEMPTS, world.side**2)),
+            jax.random.bernoulli(kind_key, flip_share, (_ATTEMPTS, world.side**2)),
+        )
+
+    last, noise, flips = jax.vmap(attempts, out_axes=1)(game_keys(key, known.tokens))
+    games = jnp.arange(len(known.tokens))
     before, legal_before = known.board[games, last], known.legal[games, last]
     allowed = (before != EMPTY) & (np.isin(np.arange(world.side**2), world.token_squares) | centre)
-    priority = jnp.where(allowed, jax.random.uniform(square_key, before.shape), jnp.inf)
+    priority = jnp.where(allowed, noise, jnp.inf)
     chosen = allowed & (priority <= jnp.sort(priority)[..., discs - 1, None])
-    flips = jax.random.bernoulli(kind_key, flip_share, before.shape)
     after = jnp.where(chosen, jnp.where(flips, MINE + YOURS - before, EMPTY), before)
     legal_after = legal_tokens(world, after)
     usable = known.scored[games, last] & (chosen.sum(-1) == discs)

@@ -1,0 +1,116 @@
+"""Every experiment's settings: their limits, their extremes, and that each has an effect."""
+
+import sys
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import toys
+from toys.runs.catalog import built_in
+from toys.runs.request import make_request
+from toys.runs.runner import plan_for
+from toys.runs.settings import fields, flatten
+
+every_experiment = pytest.mark.parametrize("name", built_in())
+SEEDS_OF_A_WORLD = {"world.system", "world.grammar"}
+
+
+@every_experiment
+def test_every_count_has_a_limit(name):
+    for key, declared, _ in fields(built_in()[name].defaults):
+        if "int" in str(declared.annotation) and key not in SEEDS_OF_A_WORLD:
+            with pytest.raises(toys.InputError):
+                make_request(name, {key: 10**13}, "paper")
+
+
+def smoke(name, changes):
+    """In this process, which keeps what it has compiled."""
+    return toys.run(name, changes, preset="smoke", seeds=1, workers=0, progress=False)
+
+
+def outputs(results):
+    with np.load(results.folder / "arrays.npz") as arrays:
+        return {**arrays, **{name: results[name] for name in results.metrics}}
+
+
+@pytest.mark.slow
+@every_experiment
+def test_extremes_run_or_are_refused_by_name(name):
+    accepted = {}
+    for key in flatten(built_in()[name].defaults):
+        if key.endswith(("steps", "batch_size", "width")):
+            try:
+                make_request(name, accepted | {key: 1}, "smoke")
+                accepted[key] = 1
+            except toys.InputError as refusal:
+                assert key.rpartition(".")[2].partition("_")[0] in str(refusal)  # noqa: PT017
+    results = smoke(name, accepted)
+    assert list(results.folder.glob("figures/*.pdf"))
+
+
+@pytest.mark.slow
+@every_experiment
+def test_no_measurement_depends_on_the_batches_it_is_made_in(name, monkeypatch):
+    before = outputs(smoke(name, {}))
+    family = f"toys_experiments.{built_in()[name].family}."
+    modules = [m for n, m in sys.modules.items() if n.startswith(family) and hasattr(m, "BATCH")]
+    for module in modules:
+        monkeypatch.setattr(module, "BATCH", 7)
+    for key, after in outputs(smoke(name, {})).items():
+        np.testing.assert_allclose(after, before[key], rtol=2e-3, atol=2e-3, err_msg=key)
+
+
+def neighbours(declared, value, papers):
+    """Other values to try for a setting; some may be out of its range."""
+    if isinstance(value, bool):
+        return [not value]
+    if isinstance(value, str):
+        return [choice for choice in get_args(declared.annotation) if choice != value]
+    if isinstance(value, tuple):
+        numeric = value and not isinstance(value[0], str)
+        others = [
+            value[1:],
+            value[:-1],
+            value[::-1],
+            *([[v + 1 for v in value]] if numeric else []),
+        ]
+    else:
+        others = [2] if value is None else [2 * value, value + 1, value - 1, value / 4]
+    return [*others, papers]
+
+
+@pytest.mark.slow
+@every_experiment
+def test_every_setting_changes_the_outputs(name):
+    """In a small run with all its parts switched on. Other training is seen without doing it."""
+    experiment = built_in()[name]
+    paper = flatten(experiment.settings("paper"))
+    base = {key: paper[key] for key, v in flatten(experiment.settings("smoke")).items() if v == []}
+    plan, measured = plan_for(make_request(name, base, "smoke")), {}
+
+    def differs(changes):
+        request = make_request(name, base | changes, "smoke")
+        other = plan_for(request)
+        if other.jobs.keys() != plan.jobs.keys():
+            return True
+        if any(other.identity(job, 0) != plan.identity(job, 0) for job in plan.jobs):
+            return True
+        measured.update(measured or outputs(smoke(name, base)))
+        after = outputs(smoke(name, base | changes))
+        same = (np.array_equal(after[k], measured[k], equal_nan=True) for k in after)
+        return after.keys() != measured.keys() or not all(same)
+
+    idle = []
+    for key, declared, value in fields(experiment.settings("smoke", base)):
+        if declared.annotation is str or key.startswith("encoder."):  # files have their own tests
+            continue
+        for other in neighbours(declared, value, paper[key]):
+            try:
+                if differs({key: other}):
+                    break
+            except toys.InputError:
+                continue
+        else:
+            idle.append(key)
+    assert idle == []
