@@ -13,11 +13,11 @@ from typing import Any
 import psutil
 
 _FEW_STEPS = ["train.steps=20", "probe.steps=20", "model.layers=2", "--seeds=2"]
-_ONE_ROW = ["origins-linear", "world.concepts=7"]
+_ONE_ROW = ["origins-linear", "world.concepts=5"]
 # The arguments of `toys run`, and then the one that grows, with its usual value.
 CASES = {
-    "steps": ([*_ONE_ROW, "--seeds=2"], "train.steps", 300_000),
-    "seeds": ([*_ONE_ROW, "train.steps=30000"], "--seeds", 6),
+    "steps": ([*_ONE_ROW, "--seeds=2"], "train.steps", 75_000),
+    "seeds": ([*_ONE_ROW, "train.steps=20000"], "--seeds", 6),
     "probe data": (["othello-linear", *_FEW_STEPS], "analysis.games", 2048),
 }
 

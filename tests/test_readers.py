@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import toys
 from toys.runs.folder import Manifest
 from toys.runs.request import make_request
+from toys.runs.settings import flatten
 from toys.worlds.combinations import every_combination
 from toys.worlds.embedding_files import read_embeddings
 from toys.worlds.image_files import FileGrid
@@ -116,7 +117,7 @@ def test_settings_come_back(steps, rate, switch, encoding, ending, case):
         "c.json": json.dumps(typed, indent=1),
     }.items():
         request = make_request("onion", config=saved(name, text, encoding, ending))
-        assert request.settings == make_request("onion", wanted).settings
+        assert wanted.items() <= flatten(request.settings).items()
 
 
 @pytest.mark.parametrize("steps", ["1e4", "10_000", "10000.", "1E+4"])

@@ -27,12 +27,13 @@ def pausing(function):
     def paused(*arguments):
         if Path(f"pause-{function.__name__}").exists():
             Path(f"pause-{function.__name__}").rename("paused")
-            jax.lax.while_loop(lambda x: x > 0, lambda x: x, 1).block_until_ready()
+            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # like XLA, deaf to signals
         return function(*arguments)
 
     return paused
 
 
+import hashlib
 from pathlib import Path
 measure, figures = pausing(measure), pausing(figures)
 """
@@ -141,7 +142,7 @@ def test_a_stopped_run_leaves_no_worker_and_says_how_to_resume(until, name):
     assert_gone(workers)
 
 
-def test_a_run_stops_even_inside_a_call_that_never_returns(until):
+def test_a_run_stops_even_inside_a_long_native_call(until):
     Path("pause-measure").touch()
     process, _ = until("paused", "--workers=0", every=30)
     time.sleep(1)

@@ -54,6 +54,8 @@ class Cluster:
         self._environment = environment_for(compiling)
         if resources.accelerated:
             self._environment = {"PYTHONPATH": self._environment["PYTHONPATH"]}
+        # submitit clears Slurm's variables, so that one job can submit others. This one is needed.
+        self._environment |= {k: v for k, v in os.environ.items() if k == "SLURM_CONF"}
         self._jobs: dict[Task, Any] = {}
         self._logs: Path | None = None
         self._troubled = False
@@ -119,6 +121,7 @@ class Cluster:
         options: dict[str, Any] = {
             "job_name": f"toys-{self._bench.plan.experiment.name}",
             "cpus_per_task": 4 if gpus else 1,
+            "ntasks_per_node": 1,
             "mem": f"{memory >> 20}M",
             "export": "ALL",
             "requeue": True,

@@ -36,9 +36,9 @@ def trim() -> None:
 @contextmanager
 def keeping_programs(wanted: bool) -> Iterator[None]:
     """A cache that the user has set up for JAX is left as it is."""
-    folder = _folder()
+    folder, now = _folder(), jax.config.values
     try:
-        if wanted := wanted and not jax.config.jax_compilation_cache_dir:
+        if wanted := wanted and not now["jax_compilation_cache_dir"]:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # its entries are executable
     except OSError:
         wanted = False
@@ -51,7 +51,7 @@ def keeping_programs(wanted: bool) -> Iterator[None]:
         "jax_persistent_cache_min_entry_size_bytes": -1,
         "jax_persistent_cache_enable_xla_caches": "none",  # those make parallel runs collide
     }
-    before, show = {name: getattr(jax.config, name) for name in ours}, warnings.showwarning
+    before, show = {name: now[name] for name in ours}, warnings.showwarning
 
     def mend(message: Any, *where: Any, **options: Any) -> None:
         """JAX compiles an unreadable entry again, but would never replace it."""

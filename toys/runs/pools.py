@@ -183,10 +183,11 @@ class Workers:
 
     def _listen(self, index: int, stream: Any) -> None:
         with stream, suppress(EOFError, pickle.UnpicklingError):
-            while (reply := pickle.load(stream))[0] != "died":
-                self._events.put((index, *reply))
-            self._events.put((index, *reply))
-            return
+            while True:
+                kind, content = pickle.load(stream)
+                self._events.put((index, kind, content))
+                if kind == "died":
+                    return
         self._events.put((index, "died", None))
 
     def _send(self, index: int, message: object) -> None:

@@ -102,7 +102,7 @@ class Workbench:
             status = self.store(unit).status()
             if not (status and status.finished):
                 member = Member(self._inputs(unit), self.store(unit), self.lineage(unit))
-                by_step.setdefault(status and status.step, []).append(member)
+                by_step.setdefault(status.step if status else None, []).append(member)
         every = checkpoint_seconds()
         with self.plan.experiment.plainly(f"training {task}"):
             for members in by_step.values():

@@ -226,4 +226,4 @@ def _to_device(arrays: dict[str, np.ndarray], name: str, like: Any) -> jax.Array
         raise RunError(f"The checkpoint does not fit today's model, at {name}.")
     # Unlike jnp.array, this compiles nothing.
     array: jax.Array = jax.device_put(np.array(arrays[name], None if is_key(like) else like.dtype))
-    return jax.random.wrap_key_data(array) if is_key(like) else array  # type: ignore[no-any-return]
+    return jax.random.wrap_key_data(array) if is_key(like) else array

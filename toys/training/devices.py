@@ -92,7 +92,7 @@ def fetch(tree: PyTree) -> PyTree:
     """A copy on this host, which later steps cannot overwrite."""
 
     def copy(leaf: Any) -> Any:
-        array = to_host(leaf).copy()
+        array: Any = to_host(leaf).copy()
         return jax.random.wrap_key_data(array) if is_key(leaf) else array
 
     return jax.tree.map(copy, tree)
