@@ -72,7 +72,7 @@ def main() -> None:
         if device == "tpu":
             commands.wait()
         run = ["run", name, "--preset=paper", f"--device={device}", f"--out={out / name}"]
-        commands.start(name, "toys", *run, **_SHARED)
+        commands.start(name, "toys", *run, "--no-cache", **_SHARED)
     commands.wait()
 
     timed = commands.outcomes["utilisation"] == "done"

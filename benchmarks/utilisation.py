@@ -4,20 +4,16 @@ import json
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from benchmarks.workloads import stepper
 from toys.runs.plan import Plan
 from toys.runs.request import make_request
 from toys.runs.runner import plan_for
-from toys.training.checkpoints import Store
 from toys.training.devices import describe
-from toys.training.loop import Group, Member
-from toys.training.program import Inputs
 
 SEEDS = 32
 SMALL_JOBS = {"origins-linear": "sgd-7", "onion": "width-64"}
@@ -40,22 +36,8 @@ def peak_flops(side: int = 8192, products: int = 20) -> float:
     return 2 * side**3 * products / seconds_for(lambda: [multiply(a, b) for _ in range(products)])
 
 
-def stepper(plan: Plan, job: str, seeds: int) -> Callable[[], int]:
-    """The training loop's own call, on one device. Nothing is saved."""
-    program, unused = plan.program(job), Store(Path("no checkpoints"), "")
-    inputs: list[Any] = [(np.uint32(seed), plan.data(job, seed), {}) for seed in range(seeds)]
-    group = Group(program, [Member(Inputs(*each), unused) for each in inputs], jax.devices()[:1])
-
-    def advance() -> int:
-        for piece in group.advance(program.chunk_steps):
-            assert np.isfinite(piece["loss"]).all()
-        return program.chunk_steps
-
-    return advance
-
-
 def step_seconds(plan: Plan, job: str, seeds: int) -> float:
-    return seconds_for(stepper(plan, job, seeds)) / plan.program(job).chunk_steps
+    return seconds_for(stepper(plan, job, range(seeds))) / plan.program(job).chunk_steps
 
 
 def othello_flops(s: Any) -> float:

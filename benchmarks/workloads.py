@@ -1,9 +1,10 @@
 """Our side of each benchmark: an experiment's own job, or a world's own sampler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, cycle
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,7 +15,9 @@ from toys.runs.plan import Plan
 from toys.runs.request import make_request
 from toys.runs.runner import plan_for
 from toys.runs.settings import under
+from toys.training.checkpoints import Store
 from toys.training.job import Context
+from toys.training.loop import Group, Member
 from toys.training.program import Inputs
 from toys.worlds.maze_tokens import tokenise
 from toys.worlds.mazes import Mazes
@@ -25,6 +28,20 @@ from toys_experiments.vision.data_diversity import grid_of
 
 Work = Callable[[], int]  # does a little, and says how many steps, games or mazes that was
 WORLD_BATCH = 4096
+
+
+def stepper(plan: Plan, job: str, seeds: Iterable[int]) -> Work:
+    """The training loop's own call for a group of seeds, on one device. Nothing is saved."""
+    program, unused = plan.program(job), Store(Path("no checkpoints"), "")
+    inputs: list[Any] = [(np.uint32(seed), plan.data(job, seed), {}) for seed in seeds]
+    group = Group(program, [Member(Inputs(*each), unused) for each in inputs], jax.devices()[:1])
+
+    def advance() -> int:
+        for piece in group.advance(program.chunk_steps):
+            assert np.isfinite(piece["loss"]).all()
+        return program.chunk_steps
+
+    return advance
 
 
 @dataclass(frozen=True)
@@ -51,23 +68,9 @@ class Training:
         return [[np.array(part) for part in draw(data, index)] for index in range(steps)]
 
     def work(self, seeds: list[int]) -> Work:
-        """The calls that the training loop makes, for each seed in turn."""
-        program = self.plan.program(self.job)
-        compiled, steps = program.single, program.chunk_steps
-        inputs = {seed: self.inputs(seed) for seed in seeds}
-        states = {seed: compiled.start(inputs[seed]) for seed in seeds}
-        turns = cycle(seeds)
-        firsts = (np.int32(index // len(seeds) * steps) for index in count())
-
-        def chunk() -> int:
-            seed, first = next(turns), next(firsts)
-            call, calls = (compiled.chunk, 1) if program.job.scan else (compiled.step, steps)
-            for index in range(calls):
-                states[seed], metrics = call(states[seed], inputs[seed], first + np.int32(index))
-            assert np.isfinite(metrics["loss"]).all()
-            return steps
-
-        return chunk
+        """Each seed in turn."""
+        turns = cycle([stepper(self.plan, self.job, [seed]) for seed in seeds])
+        return lambda: next(turns)()
 
 
 def _games(s: Any, data: None, key: jax.Array) -> Any:

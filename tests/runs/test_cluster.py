@@ -17,7 +17,7 @@ import toys
 pytest.importorskip("submitit")
 CLUSTER = "slurm" if os.environ.get("TOYS_TEST_SLURM") else "local"
 # So slow a rate that the final slope remembers the noise of every step.
-LONG = ["train.steps=100000", "train.learning_rate=1e-6", "--seeds=1", "--no-cache"]
+LONG = ["train.steps=300000", "train.learning_rate=1e-6", "--seeds=1", "--no-cache"]
 
 
 def jobs_in(folder):
@@ -37,7 +37,7 @@ def midway(line):
         [sys.executable, "-m", "toys", "run", line, *LONG, "--cluster", CLUSTER, "--out", "far"],
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"TOYS_CHECKPOINT_SECONDS": "0"},
+        env=os.environ | {"TOYS_CHECKPOINT_SECONDS": "0.1"},
     )
     while not list(Path("far").glob("checkpoints/line/*/step-*[1-9]*")):
         assert process.poll() is None, process.stderr.read()
@@ -52,7 +52,7 @@ def test_a_pre_empted_job_resumes_to_the_numbers_of_a_local_run(midway, line, to
     process, job = midway
     job.send_signal(signal.SIGUSR2)
     job.wait(60)
-    assert not list(Path("far").glob("checkpoints/line/*/step-*100000"))
+    assert not list(Path("far").glob("checkpoints/line/*/step-*300000"))
     said = process.communicate(timeout=600)[1]
     assert process.returncode == 0, said
     assert toys_command("run", line, *LONG, "--device=cpu", "--out", "near").returncode == 0
@@ -71,12 +71,15 @@ def test_a_killed_job_is_named_with_its_log(midway):
     assert Path(said.rpartition("; see ")[2].partition(".\n")[0]).exists()
 
 
-def test_a_sweeps_cells_are_queued_together(line, capsys):
-    with line.open("a") as file:
-        file.write("jobs = lambda s: {}\n")
-        file.write("measure = lambda s, t, k: {'slope': s.slope, 'untrained': 0, 'loss': [1, 0]}\n")
-    swept = toys.sweep(line, {"slope": [1, 2]}, seeds=1, cluster=CLUSTER)
+def test_a_sweeps_cells_are_queued_together_and_share_their_models(line, rewrite, capsys):
+    rewrite(
+        line,
+        "    train: Train",
+        '    gain: float = setting(1.0, "Only measured")\n    train: Train',
+    )
+    rewrite(line, '"slope": line.model', '"slope": s.gain * line.model')
+    swept = toys.sweep(line, {"gain": [1, 2]}, seeds=1, workers=2, cluster=CLUSTER)
     said = capsys.readouterr().err
     assert said.index("Cell 2 of 2") < said.index("drawing figures")
-    folders = [swept.folder / "cells" / cell.folder for cell in swept.cells]
-    assert [toys.load(folder).metrics["slope"] for folder in folders] == [[1], [2]]
+    assert [run["slope"][0] for run in swept.runs] == pytest.approx([3, 6], abs=0.1)
+    assert sum(run.reused for run in swept.runs) == 2

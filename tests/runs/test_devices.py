@@ -122,6 +122,7 @@ def test_compiled_programs_are_kept_and_a_damaged_one_is_replaced(line, toys_com
     run("first")
     (path,) = before = programs()
     path.write_bytes(before[path][:100])
+    os.utime(path, (0, 0))
     assert "jit__chunk in" in run("second")
     assert toys.load("second").metrics == toys.load("first").metrics
     assert programs().get(path) != before[path][:100]

@@ -89,6 +89,25 @@ def test_resuming_is_bit_for_bit(tmp_path, data):
     assert [path.name for path in (tmp_path / "cut/0").iterdir()] == ["step-0000000333"]
 
 
+@pytest.mark.parametrize("data", [{0: 1.0}, {0: 1.0, 1: 2.0}])
+def test_a_long_job_resumes_from_between_its_stops(tmp_path, data):
+    def step(count, context):
+        return count + 1, {"loss": context.data * count}
+
+    def interrupt(step):
+        if step > 400:
+            raise KeyboardInterrupt
+
+    job, reported = Job(init=lambda _: 0, step=step, steps=30_000), []
+    with pytest.raises(KeyboardInterrupt):
+        run(job, tmp_path, data, report=interrupt, checkpoint_seconds=0)
+    resumed = run(job, tmp_path, data, report=reported.append)
+    assert reported[0] == 500
+    for done, factor in zip(resumed, data.values(), strict=True):
+        assert done.history["step"][:3] == [0, 300, 600]
+        assert done.history["loss"][1:3] == [149.5 * factor, 449.5 * factor]
+
+
 def test_a_stacked_seed_matches_its_solo_run(tmp_path):
     job = regression()
     with jax.default_matmul_precision("highest"):

@@ -12,7 +12,7 @@ import typer
 
 import toys
 from toys.cli import options, views
-from toys.cli.stopping import resumable
+from toys.cli.stopping import STOPPING, resumable
 from toys.errors import explain
 from toys.runs.sweeps.grid import points, split_values
 from toys.runs.tables import divergences
@@ -77,11 +77,12 @@ def run(
     """Train, measure, judge and draw. The same command resumes a stopped run."""
     settings = _parse_changes(changes or [])
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
-    shared |= {"seeds": seeds, "first_seed": first_seed, "device": device and device.lower()}
+    shared |= {"seeds": seeds, "first_seed": first_seed, "cluster": cluster}
+    shared |= {"device": device and device.lower()}
     if dry_run:
         views.cost([toys.estimate(name, settings, **shared)])
         return
-    shared |= {"deterministic": deterministic, "cluster": cluster, "sbatch": _parse_sbatch(sbatch)}
+    shared |= {"deterministic": deterministic, "sbatch": _parse_sbatch(sbatch)}
     with resumable():
         first_host = _join(hosts, deterministic)
         results = toys.run(
@@ -118,11 +119,12 @@ def sweep(
     grid = {key: values for key, values in given.items() if len(values) > 1} or given
     fixed = {key: values[0] for key, values in given.items() if key not in grid}
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
-    shared |= {"seeds": seeds, "first_seed": first_seed, "device": device and device.lower()}
+    shared |= {"seeds": seeds, "first_seed": first_seed, "cluster": cluster}
+    shared |= {"device": device and device.lower()}
     if dry_run:
         views.cost([toys.estimate(name, fixed | point, **shared) for point in points(grid)])
         return
-    shared |= {"deterministic": deterministic, "cluster": cluster, "sbatch": _parse_sbatch(sbatch)}
+    shared |= {"deterministic": deterministic, "sbatch": _parse_sbatch(sbatch)}
     with resumable():
         first_host = _join(hosts, deterministic)
         swept = toys.sweep(
@@ -254,7 +256,9 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in STOPPING:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has the hang-up ignored
+            signal.signal(number, signal.default_int_handler)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # ± in an ASCII locale
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:

@@ -13,6 +13,7 @@ from toys.errors import RunError, explain
 
 _MESSAGE, _STATUS = "Stopped. Run the same command to resume.", 130
 _GRACE_SECONDS = 3.0
+STOPPING = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _said = threading.Event()
 
 
@@ -20,7 +21,7 @@ def _watch(signals: socket.socket) -> None:
     """Python's own handler cannot run while JAX compiles or waits for a device, but this can."""
     with signals:
         while received := signals.recv(1):
-            if received[0] in (signal.SIGINT, signal.SIGTERM):
+            if received[0] in STOPPING:
                 time.sleep(_GRACE_SECONDS)
                 if not _said.is_set():
                     print(_MESSAGE, file=sys.stderr, flush=True)

@@ -30,7 +30,8 @@ def dropout(x: Array, rate: float, key: PRNGKeyArray | None) -> Array:
 
 def gelu(x: Array) -> Array:
     """The exact one. JAX's own uses erfc, which costs a CPU twice as much."""
-    return x * (0.5 + 0.5 * jax.lax.erf(x * 0.5**0.5))
+    wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))  # or bfloat16 cancels below zero
+    return (wide * (0.5 + 0.5 * jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
 
 
 def lookup(

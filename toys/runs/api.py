@@ -129,10 +129,11 @@ def estimate(
     first_seed: int | None = None,
     workers: int | None = None,
     device: str | None = None,
+    cluster: str | None = None,
 ) -> "Estimate":
     """The time, memory and disk that `run` would need. Nothing is trained or written."""
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
-    resources = Resources(workers=workers, device=device)
+    resources = Resources(workers=workers, device=device, cluster=cluster)
     from toys.runs import estimate as model
     from toys.runs.placement import place
     from toys.runs.runner import plan_for

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-import traceback
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,15 +13,16 @@ from typing import Any
 
 import submitit
 
-from toys.errors import InputError, RunError, explain
-from toys.runs.mistakes import Mistake
+from toys.errors import RunError
 from toys.runs.placement import placed
 from toys.runs.pools import Compiling, Done, OnStep, environment_for
+from toys.runs.replies import raise_if_fatal, reply_for
 from toys.runs.resources import Resources
-from toys.runs.tasks import Brief, Task, Workbench
+from toys.runs.tasks import Brief, Task, TrainTask, Workbench
 
-_MINUTES = 60  # a job that needs longer is requeued, and resumes
-_MOST_REQUEUES = 10_000
+_MINUTES = 60  # training that needs longer is requeued and resumes, which measuring cannot
+_MOST_TIMEOUTS = 10_000
+_LOOK_SECONDS = 15
 _SPARE_BYTES = 4 * 2**30
 
 
@@ -36,12 +37,8 @@ class Errand:
         try:
             with placed(self.resources) as placement:
                 return "done", self.brief.open(placement.devices).do(self.task, lambda step: None)
-        except Mistake as error:
-            return "mistake", str(error)
-        except (InputError, RunError, OSError) as error:
-            return "failed", explain(error)
-        except Exception:
-            return "failed", traceback.format_exc()
+        except Exception as error:
+            return reply_for(error)
 
     def checkpoint(self) -> Any:
         """Called on pre-emption or at the time limit. The task's checkpoints hold its progress."""
@@ -59,6 +56,7 @@ class Cluster:
         self._jobs: dict[Task, Any] = {}
         self._logs: Path | None = None
         self._troubled = False
+        self._looked_at, self._gone, self._dead = time.monotonic(), set[str](), set[str]()
 
     @property
     def idle(self) -> int:
@@ -80,21 +78,39 @@ class Cluster:
             raise RunError(f"Slurm refused the job for {task}: {reason}") from None
 
     def wait(self, on_step: OnStep) -> Done | None:
-        task = next((task for task, job in self._jobs.items() if job.done()), None)
-        if task is None:
-            return None
-        job = self._jobs.pop(task)
-        try:
-            kind, content = job.result()
-        except (submitit.core.utils.UncompletedJobError, submitit.core.utils.FailedJobError):
-            self._troubled = True
-            log = job.paths.stdout
-            return Done(task, {}, f"Job {job.job_id} died ({job.state}) on {task}; see {log}.")
-        if kind == "mistake":
-            raise Mistake(content)
-        if kind == "failed":
-            raise RunError(f"Job {job.job_id} failed on {task}: {content}")
-        return Done(task, content)
+        for task, job in self._jobs.items():
+            if job.paths.result_pickle.exists():
+                del self._jobs[task]
+                try:
+                    kind, content = job.result()
+                except submitit.core.utils.UncompletedJobError:
+                    kind, content = "died", "was stopped"
+                raise_if_fatal(kind, content, f"Job {job.job_id}", task)
+                return Done(task, content) if kind == "done" else self._died(task, job, content)
+        for task in self._vanished():
+            return self._died(task, self._jobs.pop(task), "died")
+        return None
+
+    def _died(self, task: Task, job: Any, how: str) -> Done:
+        self._troubled = True
+        return Done(task, {}, f"Job {job.job_id} {how} on {task}; see {job.paths.stdout}.")
+
+    def _vanished(self) -> list[Task]:
+        """Those whose jobs were gone at two looks in a row, since a result may be slow to show.
+
+        submitit's own test needs Slurm's accounting, and takes a suspended job for a dead one.
+        """
+        local = self._resources.cluster == "local"
+        if time.monotonic() - self._looked_at > (1 if local else _LOOK_SECONDS):
+            self._looked_at, ids = time.monotonic(), {job.job_id for job in self._jobs.values()}
+            if local:
+                gone = {job.job_id for job in self._jobs.values() if job.done()}
+            else:
+                command = ["squeue", "--me", "--all", "--noheader", "--format=%i"]
+                queue = subprocess.run(command, capture_output=True, text=True, check=False)
+                gone = set() if queue.returncode else ids - set(queue.stdout.split())
+            self._gone, self._dead = gone, gone & self._gone
+        return [task for task, job in self._jobs.items() if job.job_id in self._dead]
 
     def close(self) -> None:
         jobs, self._jobs = list(self._jobs.values()), {}
@@ -111,13 +127,13 @@ class Cluster:
         assert self._logs
         local, gpus = self._resources.cluster == "local", int(self._resources.device == "gpu")
         executor = (submitit.LocalExecutor if local else submitit.SlurmExecutor)(
-            self._logs, max_num_timeout=_MOST_REQUEUES
+            self._logs, max_num_timeout=_MOST_TIMEOUTS if isinstance(task, TrainTask) else 0
         )
         executor.update_parameters(stderr_to_stdout=True)
         if local:
             executor.update_parameters(timeout_min=60 * 24 * 365, gpus_per_node=gpus)
             return executor
-        memory = _SPARE_BYTES + 2 * self._bench.memory_bytes(task) * (not gpus)
+        memory = _SPARE_BYTES + 2 * self._bench.memory_bytes(task)
         options: dict[str, Any] = {
             "job_name": f"toys-{self._bench.plan.experiment.name}",
             "cpus_per_task": 4 if gpus else 1,

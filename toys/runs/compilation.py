@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from toys.runs.environment import cache_folder
 from toys.runs.machine import instruction_set
 
 MOST_BYTES = 2 * 2**30
+_WRITING_SECONDS = 10
 _TROUBLE = re.compile(r"Error (reading|writing) persistent compilation cache entry for '(.*?)'")
 
 
@@ -56,11 +58,9 @@ def keeping_programs(wanted: bool) -> Iterator[None]:
     def mend(message: Any, *where: Any, **options: Any) -> None:
         """JAX compiles an unreadable entry again, but would never replace it."""
         if trouble := _TROUBLE.match(str(message)):
-            with suppress(OSError):
-                for path in folder.glob(f"{trouble[2]}-*"):
-                    path.unlink()
-            if trouble[1] == "writing":
-                return  # a full disk, which the run itself reports
+            # Otherwise the disk is full, which the run reports, or another process is writing.
+            if not (trouble[1] == "reading" and _remove_damaged(folder.glob(f"{trouble[2]}-*"))):
+                return
             message = f"The program {trouble[2]} in {folder} is damaged, and will be made again."
         show(message, *where, **options)
 
@@ -71,6 +71,22 @@ def keeping_programs(wanted: bool) -> Iterator[None]:
     finally:
         warnings.showwarning = show
         _configure(before)
+
+
+def _remove_damaged(paths: Iterable[Path]) -> bool:
+    from jax._src.compilation_cache import decompress_executable
+
+    found = False
+    for path in paths:
+        try:
+            if time.time() - path.stat().st_mtime > _WRITING_SECONDS:
+                decompress_executable(path.read_bytes())
+        except OSError:
+            continue
+        except Exception:  # of whichever library compresses them
+            path.unlink(missing_ok=True)
+            found = True
+    return found
 
 
 def _configure(options: dict[str, Any]) -> None:

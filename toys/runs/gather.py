@@ -28,7 +28,7 @@ def environment(placement: Placement, workers: int, trained_on: Iterable[str]) -
         "trained_on": sorted(trained_on),
         "workers": workers,
         "cluster": resources.cluster,
-        "deterministic": resources.deterministic or "gpu" not in device,
+        "deterministic": resources.deterministic,
         "precision": ("float64" if jax.config.read("jax_enable_x64") else "float32")
         + ("" if "cpu" in device else f"; matmuls in training at {precision}"),
     }

@@ -15,8 +15,9 @@ import numpy as np
 from jax.experimental.multihost_utils import broadcast_one_to_all
 
 from toys.errors import InputError, RunError
+from toys.runs.plan import Plan
 from toys.runs.pools import Done, InProcess, OnStep
-from toys.runs.tasks import TrainTask
+from toys.runs.tasks import TrainTask, Workbench
 from toys.training.devices import ask_for_determinism
 
 Stored = TypeVar("Stored")
@@ -37,6 +38,7 @@ def join(hosts: str, *, deterministic: bool) -> int:
         # Without an address to bind, the first host would listen on every interface.
         options |= {"coordinator_address": given[3], "coordinator_bind_address": given[3]}
         options |= {"cluster_detection_method": "deactivate"}
+    jax.config.update("jax_enable_preemption_service", False)  # which would swallow SIGTERM
     try:
         jax.distributed.initialize(**options)
     except (ValueError, RuntimeError) as error:
@@ -72,6 +74,7 @@ def together(
     devices: list[Any], lead: Callable[[], Stored], load: Callable[[Path], Stored]
 ) -> Stored:
     """`lead` runs on the first host, and the others `load` what it leaves."""
+    _broadcast()  # while all are here, since a first meeting soon times out
     if jax.process_index() == 0:
         try:
             outcome: Any = lead()
@@ -82,13 +85,16 @@ def together(
             raise
         _broadcast(outcome.folder)
         return outcome  # type: ignore[no-any-return]
+    plan = None
     while isinstance(message := _broadcast(), tuple):
         brief, task = message
         if not (brief.folder / "run.json").exists():
             raise RunError(
                 f"The hosts must share the run's folder, and {brief.folder} is not here."
             )
-        brief.open(devices).do(task, lambda step: None)
+        if plan is None or plan.arguments != brief.plan_arguments:
+            plan = Plan(*brief.plan_arguments)  # kept, so that all hosts compile at the same times
+        Workbench(plan, brief.folder, brief.identities, devices).do(task, lambda step: None)
     if isinstance(message, str):
         raise RunError(message)
     return load(message)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -27,13 +27,17 @@ _UNSEEN_DEVICE_BYTES = 16 * 2**30  # a cluster's, which the submitting machine c
 class Placement:
     resources: Resources
     devices: list[Any]  # empty if the work is done in other processes
+    trainings: dict[str, bool] = field(default_factory=dict)
+    """By identity, whether a model that some cell of a sweep has begun is finished."""
 
     def workers(self, units: int) -> int:
         """How many other processes, or cluster jobs, work at once."""
         if self.devices:
             return 0
-        if self.resources.workers or self.resources.cluster:
+        if self.resources.workers or self.resources.cluster == "slurm":
             return min(self.resources.workers or QUEUED_JOBS, units)
+        if self.resources.accelerated:
+            return 1
         fit_in_memory = machine.memory_bytes() // (2 * PROCESS_BYTES)
         return max(1, min(machine.usable_cores(), units, fit_in_memory))
 
@@ -81,5 +85,6 @@ def placed(resources: Resources) -> Iterator[Placement]:
     """Inside this, what is not told otherwise runs on the first device, or else on the CPU."""
     placement = place(resources)
     first = _local(placement.devices) if placement.devices else host_device()
-    with jax.default_device(first), keeping_programs(resources.cache):
+    # Hosts must compile together, which they would not if only some found a program cached.
+    with jax.default_device(first), keeping_programs(resources.cache and jax.process_count() == 1):
         yield placement

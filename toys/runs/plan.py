@@ -24,7 +24,8 @@ class Plan:
 
     def __init__(self, experiment: Experiment, values: Mapping[str, Any], a_seed: int) -> None:
         self.experiment, self.arguments = experiment, (experiment, dict(values), a_seed)
-        self.settings = experiment.full_settings(values)
+        with _on_host():
+            self.settings = experiment.full_settings(values)
         with experiment.plainly("listing its jobs"), _on_host():
             jobs = experiment.module.jobs(self.settings)
         if not isinstance(jobs, Mapping) or not all(isinstance(j, Job) for j in jobs.values()):

@@ -16,8 +16,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from toys.errors import RunError, out_of_memory
 from toys.runs.machine import visible_cores
-from toys.runs.mistakes import Mistake
 from toys.runs.plan import Plan
+from toys.runs.replies import raise_if_fatal
 from toys.runs.tasks import Measurements, Task, Workbench
 
 OnStep = Callable[[Task, int], None]
@@ -139,17 +139,11 @@ class Workers:
                 index, kind, content = self._events.get(timeout=1)  # lets Ctrl-C in on Windows
             except Empty:
                 continue
+            raise_if_fatal(kind, content, "A worker", self._busy.get(index, "its start-up"))
             if kind == "step":
                 on_step(self._busy[index], content)
             elif kind == "done":
                 return Done(self._busy.pop(index), content)
-            elif kind == "mistake":
-                raise Mistake(content)
-            elif kind == "system":
-                raise content
-            elif kind == "failed":
-                doing = self._busy.get(index, "its start-up")
-                raise RunError(f"A worker failed on {doing}: {content}")
             else:
                 status = self._stop(index)
                 if task := self._busy.pop(index, None):

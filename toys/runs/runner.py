@@ -88,6 +88,7 @@ def execute(
                 seeds,
                 use_cache=placement.resources.cache,
                 group_bytes=placement.group_bytes,
+                trainings=placement.trainings,
             )
             earlier, reused = manifest.seconds, manifest.reused
 

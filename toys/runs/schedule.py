@@ -15,10 +15,19 @@ _LARGE_STEP_SECONDS = 10.0
 
 
 class Schedule:
-    """`group_bytes` is the memory that units trained together may fill; 0 trains each alone."""
+    """`group_bytes` is the memory that units trained together may fill; 0 trains each alone.
+
+    `trainings` is shared with the other cells of a sweep. What one is training, the rest wait for.
+    """
 
     def __init__(
-        self, bench: Workbench, seeds: Sequence[int], *, use_cache: bool, group_bytes: int
+        self,
+        bench: Workbench,
+        seeds: Sequence[int],
+        *,
+        use_cache: bool,
+        group_bytes: int,
+        trainings: dict[str, bool],
     ) -> None:
         self.bench, self.plan = bench, bench.plan
         self.use_cache, self.group_bytes = use_cache, group_bytes
@@ -32,6 +41,7 @@ class Schedule:
         self._unmeasured, self._seed_count = list(seeds), len(seeds)
         self._urgency = memoise(self._seconds_behind)
         self._unborn = dict.fromkeys(bench.identities)  # whose parents are not all finished
+        self._trainings, self._asked_again = trainings, set[Unit]()
         self._admit()
 
     @property
@@ -41,33 +51,52 @@ class Schedule:
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
         """Yields while it waits for a cluster. A task whose process dies holds up no other."""
         pool.prepare(self.bench)
-        running = 0
-        while True:
-            while pool.idle and (task := self._take()):
-                pool.submit(task)
-                tracker.started(task)
-                running += 1
-            if not running:
-                return
-            while (done := pool.wait(tracker.advanced)) is None:
-                yield
-            running -= 1
-            tracker.finished(task := done.task)
-            if done.death:
-                self.deaths.append(done.death)
-            elif isinstance(task, MeasureTask):
-                self.measured[task.seed] = done.measurements
-            else:
-                for unit in task.units:
-                    self._note(unit)
-                    if self.use_cache and unit in self._finished:
-                        label = f"{self.plan.experiment.name}: {unit[0]}, seed {unit[1]}"
-                        cache.keep(self.bench.store(unit), self.bench.lineage(unit), label)
+        running: set[Task] = set()
+        try:
+            while True:
                 tracker.skip(self._admit())
-            on_done(done)
+                while pool.idle and (task := self._take()):
+                    running.add(task)
+                    self._mark(task, finished=False)
+                    pool.submit(task)
+                    tracker.started(task)
+                if not (running or self.waiting):
+                    return
+                if not running or (done := pool.wait(tracker.advanced)) is None:
+                    yield
+                    continue
+                tracker.finished(done.task)
+                self._record(done)
+                running.remove(done.task)
+                self._mark(done.task, finished=True)
+                on_done(done)
+        finally:
+            for task in running:
+                self._mark(task, finished=True)
+
+    def _mark(self, task: Task, *, finished: bool) -> None:
+        if self.use_cache and isinstance(task, TrainTask):
+            self._trainings |= {self.bench.identities[unit]: finished for unit in task.units}
+
+    def _record(self, done: Done) -> None:
+        if done.death:
+            self.deaths.append(done.death)
+        elif isinstance(done.task, MeasureTask):
+            self.measured[done.task.seed] = done.measurements
+        else:
+            for unit in done.task.units:
+                self._note(unit)
+                if self.use_cache and unit in self._finished:
+                    label = f"{self.plan.experiment.name}: {unit[0]}, seed {unit[1]}"
+                    cache.keep(self.bench.store(unit), self.bench.lineage(unit), label)
 
     def _admit(self) -> list[Unit]:
         """Take stock of the units whose parents are finished. Gives those that need no training."""
+        for unit in list(self.waiting):
+            if self._trainings.get(self.bench.identities[unit]) and unit not in self._asked_again:
+                self._asked_again.add(unit)
+                del self.waiting[unit]
+                self._unborn = {unit: None} | self._unborn
         admitted = []
         for unit in list(self._unborn):  # parents come first
             parents = self.plan.jobs[unit[0]].parents.values()
@@ -108,7 +137,7 @@ class Schedule:
             for seed in self._unmeasured
             if all((name, seed) in self._finished for name in self.plan.jobs)
         ]
-        ready = list(self.waiting)
+        ready = [u for u in self.waiting if self._trainings.get(self.bench.identities[u], True)]
         if ready and not (measurable and len(self._unmeasured) == self._seed_count):
             first = max(ready, key=lambda unit: self._urgency(unit[0]))
             program = self.plan.program(first[0])

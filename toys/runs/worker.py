@@ -4,13 +4,11 @@ import os
 import pickle
 import sys
 import threading
-import traceback
 import warnings
 from queue import SimpleQueue
 from typing import Any
 
-from toys.errors import InputError, RunError, out_of_memory
-from toys.runs.mistakes import Mistake
+from toys.runs.replies import reply_for
 
 
 def _listen(messages: "SimpleQueue[Any]") -> None:
@@ -34,14 +32,15 @@ def main() -> None:
     if core is not None and sys.platform == "linux":
         os.sched_setaffinity(0, {core})  # before JAX starts any thread
 
-    from toys.runs.compilation import keeping_programs
+    from toys.runs.placement import placed
     from toys.runs.plan import Plan
+    from toys.runs.resources import Resources
     from toys.runs.tasks import Workbench
 
     messages: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
     try:
-        with keeping_programs(messages.get()):
+        with placed(Resources(workers=0, device="cpu", cache=messages.get())):
             plan = Plan(*messages.get())
             import orbax.checkpoint  # noqa: F401  (while the parent is still planning)
 
@@ -50,17 +49,8 @@ def main() -> None:
                 done = bench.do(messages.get(), lambda step: reply("step", step))
                 sys.stdout.flush()
                 reply("done", done)
-    except Mistake as error:
-        reply("mistake", str(error))
-    except OSError as error:
-        reply("system", OSError(error.errno, error.strerror or str(error), error.filename))
-    except (InputError, RunError) as error:
-        reply("failed", str(error))
     except Exception as error:
-        if out_of_memory(error):
-            reply("died", "ran out of memory")
-        else:
-            reply("failed", traceback.format_exc())
+        reply(*reply_for(error))
     os._exit(1)  # the listener holds standard input, which a normal exit would wait for
 
 

@@ -29,6 +29,8 @@ from toys.errors import RunError
 from toys.training.fingerprint import digest, is_key, named_leaves, to_host
 from toys.training.program import Program
 
+_PENDING = "pending:"
+
 
 @dataclass
 class Checkpoint:
@@ -39,6 +41,7 @@ class Checkpoint:
     diverged_at: int | None = None
     devices: list[str] = field(default_factory=list)  # each kind that has trained it
     lineage: str = ""  # a digest of the parents' weights
+    pending: dict[str, np.ndarray] = field(default_factory=dict)  # each step's, since the last stop
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,7 @@ class Store:
     def save(self, checkpoint: Checkpoint, *, finished: bool) -> None:
         leaves = named_leaves({"state": checkpoint.state, "snapshots": checkpoint.snapshots})
         history: dict[str, Any] = {key: np.stack(rows) for key, rows in checkpoint.history.items()}
+        history |= {_PENDING + name: values for name, values in checkpoint.pending.items()}
         # Orbax refuses arrays and trees with nothing in them.
         arrays = {name: to_host(leaf) for name, leaf in leaves.items() if leaf.size}
         facts = checkpoint.diverged_at, checkpoint.devices, checkpoint.lineage
@@ -115,7 +119,9 @@ class Store:
             raise RunError(f"The checkpoint {folder} cannot be read: {error}") from None
         leaves = [_to_device(arrays, name, like) for name, like in named_leaves(shapes).items()]
         tree = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
-        facts = status.diverged_at, status.devices, status.lineage
+        waiting = [name for name in history if name.startswith(_PENDING)]
+        pending = {name.removeprefix(_PENDING): np.stack(history.pop(name)) for name in waiting}
+        facts = status.diverged_at, status.devices, status.lineage, pending
         return Checkpoint(status.step, tree["state"], history, tree["snapshots"], *facts)
 
     def copy_from(self, other: "Store") -> bool:

@@ -82,9 +82,19 @@ class Layout(NamedTuple):
 
     def place(self, tree: PyTree) -> PyTree:
         """A copy, since steps donate their state."""
-        alone = self.mesh.size == 1
-        return jax.device_put(
-            tree, self.mesh.devices.item() if alone else self.of_members, may_alias=False
+        where = self.mesh.devices.item() if self.mesh.size == 1 else self.of_members
+        if not self.of_members.is_fully_addressable:
+            tree = jax.tree.map(self._on_every_host, tree)
+        return jax.device_put(tree, where, may_alias=False)
+
+    def _on_every_host(self, leaf: Any) -> Any:
+        """`device_put` would compare the hosts' copies, and refuses keys and NaN."""
+        array = to_host(leaf)
+        whole = jax.make_array_from_callback(array.shape, self.of_members, array.__getitem__)
+        return (
+            jax.random.wrap_key_data(whole)
+            if isinstance(leaf, jax.Array) and is_key(leaf)
+            else whole
         )
 
 

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 from math import inf
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -39,16 +41,21 @@ def train(
     """
     group = Group(program, members, devices or jax.local_devices()[:1])
     saved_at = time.monotonic()
+    metrics = group.pending()
     for stop in program.stops:
         if group.resumed and stop <= group.step:
             continue
-        metrics = []
         while group.step < stop:
             metrics += group.advance(min(program.chunk_steps, stop - group.step))
             report(group.step)
-        due = time.monotonic() - saved_at >= checkpoint_seconds
-        group.stop(metrics, save=due)
-        if due:
+            # A long job's stops may lie further apart than a cluster's time limit.
+            if group.step < stop and time.monotonic() - saved_at >= checkpoint_seconds:
+                group.save(metrics)
+                saved_at = time.monotonic()
+        group.stop(metrics)
+        metrics = []
+        if group.running and time.monotonic() - saved_at >= checkpoint_seconds:
+            group.save(metrics)
             saved_at = time.monotonic()
         if not group.running:
             return
@@ -68,9 +75,8 @@ class Group:
             self.state = layout.place(self._stack([checkpoint.state for checkpoint in loaded]))
         else:
             self.step, self.state = 0, layout.place(self.compiled.start(self.inputs))
-        self.running = dict(
-            enumerate(loaded or [Checkpoint(0, None, lineage=m.lineage) for m in members])
-        )
+        fresh = [Checkpoint(0, None, lineage=member.lineage) for member in members]
+        self.running = dict(enumerate([replace(each, state=None) for each in loaded] or fresh))
         if jax.process_count() > 1:
             from jax.experimental.multihost_utils import sync_global_devices
 
@@ -90,36 +96,50 @@ class Group:
         self.step += count
         return pieces
 
-    def stop(self, pieces: list[Piece], *, save: bool) -> None:
-        """Extend each member's history, and save those that are due or finished."""
-        job = self.program.job
-        steps = jax.tree.map(lambda *parts: np.concatenate(parts, 1), *pieces) if pieces else {}
+    def pending(self) -> list[Piece]:
+        """The metrics of the steps that were taken after the last stop, by an earlier command."""
+        pending = [checkpoint.pending for checkpoint in self.running.values()]
+        return [jax.tree.map(lambda *rows: np.stack(rows), *pending)] if pending[0] else []
+
+    def stop(self, pieces: list[Piece]) -> None:
+        """Extend each member's history, and save those that are finished."""
+        job, steps = self.program.job, _joined(pieces)
         row = {name: values.mean(1, dtype=np.float64) for name, values in steps.items()}
         if job.record:
             row |= self._by_member(
                 self.compiled.record(self.state, self.inputs, np.int32(self.step))
             )
-        last, snapshot, states = self.step == job.steps, self.step in job.snapshots, None
+        last, state_of = self.step == job.steps, self._states()
         for index, checkpoint in list(self.running.items()):
             values = {name: value[index] for name, value in row.items()}
             _append(checkpoint.history, {**values, "step": np.asarray(self.step)})
             if "loss" in steps and not (finite := np.isfinite(steps["loss"][index])).all():
-                checkpoint.diverged_at = checkpoint.step + int(finite.argmin()) + 1
-            checkpoint.step, finished = self.step, last or checkpoint.diverged_at is not None
-            if not (finished or save or snapshot):
-                continue
-            states = fetch(self.state) if states is None else states
-            state = jax.tree.map(itemgetter(index), states) if self.layout.stacked else states
-            if last and checkpoint.diverged_at is None and not _all_finite(state):
+                checkpoint.diverged_at = self.step - len(finite) + int(finite.argmin()) + 1
+            elif last and not _all_finite(state_of(index)):
                 checkpoint.diverged_at = self.step
-            if snapshot:
-                checkpoint.snapshots[self.step] = fetch(job.model(state))
-            if (finished or save) and jax.process_index() == 0:
-                checkpoint.state = state
-                checkpoint.devices = sorted({*checkpoint.devices, self.where})
-                self.members[index].store.save(checkpoint, finished=finished)
-            if finished:
+            if self.step in job.snapshots:
+                checkpoint.snapshots[self.step] = fetch(job.model(state_of(index)))
+            if last or checkpoint.diverged_at is not None:
+                self._write(index, state_of(index), {}, finished=True)
                 del self.running[index]
+
+    def save(self, pieces: list[Piece]) -> None:
+        steps, state_of = _joined(pieces), self._states()
+        for index in self.running:
+            pending = {name: values[index] for name, values in steps.items()}
+            self._write(index, state_of(index), pending, finished=False)
+
+    def _write(self, index: int, state: PyTree, pending: Piece, *, finished: bool) -> None:
+        if jax.process_index() == 0:
+            held = self.running[index]
+            devices = sorted({*held.devices, self.where})
+            now = replace(held, step=self.step, state=state, pending=pending, devices=devices)
+            self.members[index].store.save(now, finished=finished)
+
+    def _states(self) -> Callable[[int], PyTree]:
+        """Each member's state on the host. They are fetched together, when one is first wanted."""
+        every, stacked = cache(lambda: fetch(self.state)), self.layout.stacked
+        return lambda index: jax.tree.map(itemgetter(index), every()) if stacked else every()
 
     def _stack(self, trees: list[PyTree]) -> PyTree:
         if not self.layout.stacked:
@@ -131,6 +151,10 @@ class Group:
     def _by_member(self, metrics: Any) -> dict[str, np.ndarray]:
         stacked = self.layout.stacked
         return {k: np.asarray(v) if stacked else np.asarray(v)[None] for k, v in metrics.items()}
+
+
+def _joined(pieces: list[Piece]) -> Piece:
+    return jax.tree.map(lambda *parts: np.concatenate(parts, 1), *pieces) if pieces else {}
 
 
 def _stack_leaves(leaves: Sequence[Any]) -> Any:
