@@ -54,7 +54,7 @@ class Trap:
         return Path.touch, (Path("executed").resolve(),)
 
 
-def test_opening_a_run_executes_nothing_from_it(toys_command):
+def test_opening_a_run_executes_nothing_from_it(toys_command, monkeypatch):
     theirs = Path(shutil.copytree(FORMAT_1 / "run", "theirs"))
     code = f"open({str(Path('executed').resolve())!r}, 'w')"
     for name in ("trap.py", "numpy.py", "sitecustomize.py"):
@@ -63,21 +63,23 @@ def test_opening_a_run_executes_nothing_from_it(toys_command):
     (history,) = theirs.glob("checkpoints/sgd-3/*/*/history.npz")
     history.write_bytes(pickle.dumps(Trap()))
     # With the checksums taken out, as anyone who changed the files could do.
-    for path, key in (
-        (theirs / "results.json", "arrays_checksum"),
-        (history.with_name("status.json"), "checksum"),
-    ):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {key: None}))
+    stored = json.loads((theirs / "results.json").read_text()) | {"arrays_checksum": None}
+    (theirs / "results.json").write_text(json.dumps(stored))
+    status = json.loads(history.with_name("status.json").read_text())
+    unchecked = {key: status[key] for key in ("identity", "step", "finished", "diverged_at")}
+    history.with_name("status.json").write_text(json.dumps(unchecked))
     with pytest.raises(toys.InputError, match="Cannot read"):
         toys.load(theirs)["sgd-3/matrix"]
     with pytest.raises(toys.RunError, match="cannot be read"):
         toys.load(theirs).model("sgd-3")
-    stored = json.loads((theirs / "results.json").read_text())
     stored |= {"experiment": "theirs/trap.py", "file": "trap.py"}
     (theirs / "results.json").write_text(json.dumps(stored))
+    monkeypatch.chdir(theirs)
     for command in (["plot"], ["report"], ["export", "--out", "out"]):
-        assert toys_command(*command, theirs).returncode == 2
-    assert not Path("executed").exists()
+        # The installed command, unlike `python -m`, leaves the current folder off the path.
+        done = toys_command(*command, ".", flags=["-P"])
+        assert (done.returncode, "is not built in" in done.stderr) == (2, True), done.stderr
+    assert not Path("../executed").exists()
 
 
 def parameters(name, function):

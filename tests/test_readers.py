@@ -30,7 +30,7 @@ FORMAT_1 = Path(__file__).parent / "format-1"
 encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "latin-1"])
 endings = st.sampled_from(["\n", "\r\n", "\r", "  \n\n"])
 cases = st.sampled_from([str, str.upper, str.lower])
-titles = st.sampled_from(["", "Zoë's 2024 collection\n", "\nA1 league: round 3\n", "# notes\n"])
+titles = st.sampled_from(["", "Zoë's 2024 collection\n", "\nA1 league: round < 3\n", "# notes\n"])
 # Each is a place as a share of the length, how many bytes go, and what comes instead.
 injuries = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 9) | st.just(10**6), st.binary(max_size=4)),
@@ -66,7 +66,7 @@ def spellings(games):
     def pgn(index, moves):
         turns = (f"{n // 2 + 1}. {' '.join(moves[n : n + 2])}" for n in range(0, len(moves), 2))
         head = "\n".join(tags[index % 3 :] + tags[: index % 3])
-        return f"{head}\n\n" + " {or\na1} $2 (a1 b1)\n".join(turns) + "!? 32-32 ; the end\n"
+        return f"{head}\n\n" + " {or\na1} $2 (a1 (c1) b1)\n".join(turns) + "!? 32-32 ; the end\n"
 
     codes = (
         bytes(10 * (each // 8 + 1) + each % 8 + 1 for each in game.tolist()) for game in squares

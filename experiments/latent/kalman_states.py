@@ -437,7 +437,7 @@ def sweep_chart(s: Settings, results: Results) -> Chart:
     panel.curve(lengths, errors, "Reduced-rank optimum", "control", marked=True)
     panel.logarithmic("x")
     panel, widths = (
-        chart.panel("Width", x="Hidden units", y="Relative loss"),
+        chart.panel("Width", x="Hidden units", y="Relative loss", bounds=SIZE),
         sorted({*widths} - {1} or {1}),
     )
     for name, label in {

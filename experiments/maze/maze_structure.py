@@ -24,7 +24,7 @@ from toys.plotting.panels import Role
 from toys.plotting.replays import Frame, Replay, maze_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, SHARE, bounded
+from toys.runs.metrics import COSINE, SHARE, SIZE, bounded
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
@@ -470,7 +470,9 @@ def wall_chart(s: Settings, results: Results) -> Chart:
     )
     chart = Chart("structure", caption, columns=2)
     walls = chart.panel("Wall probes", x="Block", y="Accuracy per wall", bounds=SHARE)
-    cells = chart.panel("Cell embeddings", x="Manhattan distance", y="Relative distance")
+    cells = chart.panel(
+        "Cell embeddings", x="Manhattan distance", y="Relative distance", bounds=SIZE
+    )
     views = (walls, "walls/by-layer", 0), (cells, "embeddings/by-distance", 1)
     for panel, name, first in views:
         for scheme in s.model.positions:

@@ -506,7 +506,7 @@ def training_chart(s: Settings, results: Results) -> Chart:
         "moves in the test games, which no model can beat on uniformly random games."
     )
     chart = Chart("training", caption)
-    panel = chart.panel(x="Step", y="Cross-entropy (nats)")
+    panel = chart.panel(x="Step", y="Cross-entropy (nats)", bounds=SIZE)
     panel.curve(results["training/step"][0], results["training/loss"], "Training loss")
     panel.level(results["floor"], "Floor")
     chart.legend()

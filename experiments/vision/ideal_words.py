@@ -536,7 +536,7 @@ def dependence_chart(s: Settings, results: Results) -> Chart:
         return results.columns(f"dependence-{d:g}/{name}" for d in s.dependences)
 
     bits = by_dependence("information")[0]
-    left = chart.panel("The world", x="Mistakes that coincide", y="Information (bits)")
+    left = chart.panel("The world", x="Mistakes that coincide", y="Information (bits)", bounds=SIZE)
     left.curve(s.dependences, bits[None], "Exact", "control", marked=True)
     right = chart.panel("Decomposability", x="Information (bits)", y="R²", bounds=SHARE)
     right.curve(bits, by_dependence("r2"), "Embeddings", marked=True)

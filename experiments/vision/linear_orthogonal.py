@@ -421,7 +421,7 @@ def dimension_chart(s: Settings, results: Results) -> Chart:
     )
     chart, ks = Chart("dimensions", caption, columns=2), np.array(sorted(s.free.concepts))
     for loss in LOSSES:
-        panel = chart.panel(f"{loss.title()} loss", x="Concepts, k", y="Dimensions")
+        panel = chart.panel(f"{loss.title()} loss", x="Concepts, k", y="Dimensions", bounds=SIZE)
         for index, n in enumerate(sorted(s.free.values)):
             panel.curve(ks, results[f"{loss}/nearly"][:, index], f"n = {n}", marked=True)
         panel.curve(ks, ks[None], "k", "control")

@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -22,26 +21,46 @@ resource = pytest.importorskip("resource", reason="uses POSIX signals and limits
 LONG = ["train.steps=30000", "train.learning_rate=5e-6", "--seeds=2", "--device=cpu"]
 # A shell starts background jobs, perhaps these tests, with Ctrl-C ignored.
 LAUNCH = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import toys.__main__"
+LINE = Path(__file__).parents[1] / "line.py"
 PAUSES = """
-def pausing(function):
-    def paused(*arguments):
-        if Path(f"pause-{function.__name__}").exists():
-            Path(f"pause-{function.__name__}").rename("paused")
-            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # like XLA, deaf to signals
-        return function(*arguments)
-
-    return paused
-
-
-import hashlib
+import hashlib, os
+from contextlib import suppress
 from pathlib import Path
+from toys.training import checkpoints
+
+
+def pause(place):
+    with suppress(FileNotFoundError):
+        Path(f"pause-{place}").rename("taken")
+        Path("pid").write_text(str(os.getpid()))
+        Path("pid").rename("paused")
+        hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # like XLA, deaf to signals
+
+
+def pausing(function):
+    return lambda *arguments: pause(function.__name__) or function(*arguments)
+
+
+def write_and_pause(folder, arrays, write=checkpoints._write_arrays):
+    write(folder, arrays)
+    if arrays["step"] == 500:
+        pause(folder.parents[2].name)
+
+
+def save_early_steps(store, checkpoint, finished, save=checkpoints.Store.save):
+    if finished or checkpoint.step in (300, 400, 500):
+        save(store, checkpoint, finished=finished)
+
+
 measure, figures = pausing(measure), pausing(figures)
+checkpoints._write_arrays = write_and_pause
+checkpoints.Store.save = save_early_steps
 """
 
 
-def launch(line, *options, every=0, out="cut", **how):
+def launch(line, *options, every=0, out="cut", command="run", **how):
     return subprocess.Popen(
-        [sys.executable, "-c", LAUNCH, "run", line, *LONG, "--out", out, *options],
+        [sys.executable, "-c", LAUNCH, command, line, *LONG, "--out", out, *options],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
@@ -67,23 +86,28 @@ def stored(folder):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    finish(launch(Path(__file__).parents[1] / "line.py", "--no-cache", every=30, out=folder))
+    finish(launch(LINE, "--no-cache", every=30, out=folder))
     return folder
 
 
 @pytest.fixture
-def until(line):
-    """Starts the command, and gives it and its workers once some file exists."""
-    started = []
+def paused(line):
+    """Starts the command, and holds it in `measure` or `figures`, or halfway through saving step
+    500 of a seed. Gives it, its workers, and the process that is held."""
     with line.open("a") as file:
         file.write(PAUSES)
+    started = []
 
-    def start(pattern="cut/checkpoints/line/*/step-*[1-9]*", *options, every=0):
-        started.append(process := launch(line, *(options or ["--workers=2"]), every=every))
-        while not exists(pattern):
+    def start(place, *options, **how):
+        Path(f"pause-{place}").touch()
+        every = 0 if place.startswith("seed") else 30
+        started.append(process := launch(line, *options, every=every, **how))
+        while not Path("paused").exists():
             assert process.poll() is None, process.stderr.read()
-            time.sleep(0.005)
-        return process, psutil.Process(process.pid).children()
+            time.sleep(0.02)
+        held = psutil.Process(int(Path("paused").read_text()))
+        Path("paused").unlink()
+        return process, psutil.Process(process.pid).children(), held
 
     yield start
     for process in started:
@@ -93,9 +117,7 @@ def until(line):
 
 
 def exists(pattern):
-    with suppress(OSError):  # folders come and go as it looks
-        return any(Path().glob(pattern))
-    return False
+    return any(Path().glob(pattern))
 
 
 def assert_gone(workers):
@@ -103,56 +125,67 @@ def assert_gone(workers):
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
 
 
-def test_a_run_killed_in_each_stage_ends_as_an_undisturbed_one(until, line, undisturbed):
-    for moment in ("training", "saving", "measure", "figures"):
-        if moment == "training":
-            process, workers = until()
-        elif moment == "saving":
-            drafts = {path.name for path in Path("cut").glob("checkpoints/*/*/draft-*")}
-            process, workers = until("cut/checkpoints/double/*/draft-*/checkpoint/*", every=30)
-            assert not any(exists(f"cut/checkpoints/*/*/{name}") for name in drafts)
-        else:
-            Path(f"pause-{moment}").touch()
-            process, workers = until("paused", every=30)
-            Path("paused").unlink()
+def test_a_run_killed_in_each_stage_ends_as_an_undisturbed_one(paused, line, undisturbed):
+    for place in ("seed-0", "measure", "figures"):
+        process, workers, _ = paused(place, "--workers=2")
         process.kill()
         assert_gone(workers)
+        assert exists("cut/checkpoints/line/seed-0/draft-*") == (place == "seed-0")
         assert not exists("cut/figures/*.pdf")
     assert "damaged" not in finish(launch(line))
     assert stored("cut") == stored(undisturbed)
 
 
+def test_a_killed_sweep_resumes_and_one_whose_code_changes_stops(paused, line, undisturbed):
+    how = {"command": "sweep", "out": "swept"}
+    process, workers, _ = paused("measure", "slope=3,2", **how)
+    process.kill()
+    assert_gone(workers)
+    finish(launch(line, "slope=3,2", every=30, **how))
+    assert toys.load_sweep("swept").runs[0].metrics == toys.load(undisturbed).metrics
+
+    with line.open("a") as file:
+        file.write("figures = lambda *_: Path(__file__).write_text('# edited') and ()\n")
+    assert "changed while this ran" in finish(launch(line, "slope=3,2", every=30, **how), 1)
+    assert not Path("swept/metrics.csv").exists()
+
+
+@pytest.fixture(scope="module")
+def whole_seconds(tmp_path_factory):
+    folder, began = tmp_path_factory.mktemp("timed"), time.monotonic()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOYS_CACHE_DIR", str(folder / "cache"))
+        finish(launch(LINE, "--workers=1", every=0.1, out=folder / "run"))
+    return time.monotonic() - began
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("trial", range(50))
-def test_a_run_killed_at_a_random_moment(trial, until, line, undisturbed):
-    process, workers = until("cut", "--workers=1", every=0.1)
-    time.sleep(random.Random(trial).uniform(0, toys.load(undisturbed).seconds))
+def test_a_run_killed_at_a_random_moment(trial, line, undisturbed, whole_seconds):
+    process = launch(line, "--workers=1", every=0.1)
+    time.sleep(random.Random(trial).uniform(0.1, 1) * whole_seconds)
+    workers = psutil.Process(process.pid).children()
     process.kill()
+    print("Killed after:", process.communicate()[1].splitlines()[-1:], process.returncode)
     assert_gone(workers)
     assert "damaged" not in finish(launch(line, "--workers=1", every=30))
     assert stored("cut") == stored(undisturbed)
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_stopped_run_leaves_no_worker_and_says_how_to_resume(until, name):
-    process, workers = until()
+@pytest.mark.parametrize(("name", "count"), [("SIGINT", 2), ("SIGTERM", 2), ("SIGTERM", 0)])
+def test_a_stopped_run_leaves_no_worker_and_says_how_to_resume(paused, name, count):
+    """With no workers, the signal arrives inside a call that would take many minutes."""
+    process, workers, _ = paused("seed-0", f"--workers={count}")
     process.send_signal(signal.Signals[name])
+    process.wait(60)
     assert finish(process, 130).count("same command to resume") == 1
-    assert len(workers) == 2
+    assert len(workers) == count
     assert_gone(workers)
 
 
-def test_a_run_stops_even_inside_a_long_native_call(until):
-    Path("pause-measure").touch()
-    process, _ = until("paused", "--workers=0", every=30)
-    time.sleep(1)
-    process.terminate()
-    assert finish(process, 130).count("same command to resume") == 1
-
-
-def test_a_dead_worker_is_named_and_the_other_seed_is_finished(until, line, undisturbed):
-    process, workers = until("cut/checkpoints/line/seed-1/step-*[1-9]*", every=0.01)
-    workers[1].kill()
+def test_a_dead_worker_is_named_and_the_other_seed_is_finished(paused, line, undisturbed):
+    process, workers, held = paused("seed-1", "--workers=2")
+    held.kill()
     assert "died (status -9) on line, seed 1" in finish(process, 1)
     assert_gone(workers)
     assert exists("cut/checkpoints/double/seed-0/step-*40")
@@ -201,15 +234,20 @@ def test_a_full_or_read_only_disk_gets_one_line_and_loses_nothing(line, undistur
     assert stored("cut") == stored(undisturbed)
 
 
-def test_damage_is_named_and_never_used(until, line, undisturbed):
-    process, workers = until("cut/checkpoints/line/seed-0/step-*[5-9]00", "--workers=1")
-    process.kill()
-    assert_gone(workers)
-    *_, earlier, newest = sorted(Path("cut").glob("checkpoints/line/seed-0/step-*"))
+def test_damage_is_named_and_never_used(paused, line, undisturbed):
+    def kill_while_saving():
+        process, workers, _ = paused("seed-0", "--workers=1")
+        process.kill()
+        assert_gone(workers)
+        earlier, newest = sorted(Path("cut").glob("checkpoints/line/seed-0/step-*"))
+        return process.stderr.read(), (earlier / "arrays/_CHECKPOINT_METADATA").read_text(), newest
+
+    _, earlier, newest = kill_while_saving()
     os.truncate(newest / "history.npz", 100)
-    process = launch(line, "--workers=1", every=30)
-    assert f"{newest} is damaged" in finish(process)
-    assert earlier.name > "step-0000000000"
+    said, still_earlier, _ = kill_while_saving()
+    assert f"{newest} is damaged" in said
+    assert still_earlier == earlier  # which holds the time of its writing
+    finish(launch(line, every=30))
     assert stored("cut") == stored(undisturbed)
 
     # One bit of the weights, in the run and in the cache; and the measured arrays.
@@ -227,22 +265,19 @@ def test_damage_is_named_and_never_used(until, line, undisturbed):
     assert stored("cut") == stored(undisturbed)
 
 
-def test_a_second_command_is_refused_but_a_second_run_shares_the_cache(until, line, undisturbed):
-    Path("pause-figures").touch()
-    other = launch(line, "--workers=1", every=30, out="other")
-    process, _ = until("paused", "--workers=1", every=30)
-    # Whichever run did not reach the pause goes on to its end.
-    while process.poll() is None and other.poll() is None:
-        time.sleep(0.1)
-    held, ended = ("cut", "other") if process.poll() is None else ("other", "cut")
-    try:
-        said = finish(launch(line, out=held), 2)
-    finally:
-        other.kill()
-        other.communicate()
-    assert "Another command is running" in said
+def test_a_second_command_on_a_folder_is_refused_at_once(paused, line, toys_command):
+    paused("figures")
+    said = finish(launch(line), 2)
+    assert "Another command is running in cut" in said
     assert "loading JAX" not in said
-    assert toys.load(held).metrics == toys.load(ended).metrics == toys.load(undisturbed).metrics
+    assert "Another command" in toys_command("plot", "cut", "--experiment", line).stderr
+
+
+def test_two_runs_share_the_cache(line, undisturbed):
+    for process in [launch(line, "--workers=1", every=30, out=out) for out in "ab"]:
+        assert "Warning" not in finish(process)
+    assert stored("a") == stored("b") == stored(undisturbed)
+    assert len(toys.cache()["models"]) == 4
 
 
 def test_a_moved_run_takes_more_seeds_and_drops_its_old_figures(line, undisturbed):

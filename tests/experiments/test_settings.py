@@ -52,9 +52,12 @@ def test_extremes_run_or_are_refused_by_name(name):
 @pytest.mark.slow
 @every_experiment
 def test_no_measurement_depends_on_the_batches_it_is_made_in(name, monkeypatch):
-    before = outputs(smoke(name, {}))
+    assert built_in()[name].module
     family = f"toys_experiments.{built_in()[name].family}."
     modules = [m for n, m in sys.modules.items() if n.startswith(family) and hasattr(m, "BATCH")]
+    if not modules:
+        pytest.skip("its batches are those of toys.analysis.batching, which has its own tests")
+    before = outputs(smoke(name, {}))
     for module in modules:
         monkeypatch.setattr(module, "BATCH", 7)
     for key, after in outputs(smoke(name, {})).items():
@@ -102,6 +105,7 @@ def test_every_setting_changes_the_outputs(name):
         return after.keys() != measured.keys() or not all(same)
 
     idle = []
+    assert not differs({})
     for key, declared, value in fields(experiment.settings("smoke", base)):
         if declared.annotation is str or key.startswith("encoder."):  # files have their own tests
             continue

@@ -57,14 +57,14 @@ def run(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
-    from toys.runs.folder import Manifest, check, refuse_if_held
+    from toys.runs.folder import Manifest, check, default_folder, refuse_if_held
     from toys.runs.progress import Progress
 
     folder = None if out is None else Path(out).expanduser()
     if folder:
         check(folder, Manifest.of(request))
-        if not _among_hosts():
-            refuse_if_held(folder)
+    if not _among_hosts():
+        refuse_if_held(folder or default_folder(Manifest.of(request)))
     with Progress(shown=progress) as display:
         display.stage("loading JAX")
         from toys.runs.runner import carry_out, execute
@@ -108,9 +108,12 @@ def sweep(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
+    from toys.runs.folder import refuse_if_held
     from toys.runs.progress import Progress
 
     folder = None if out is None else Path(out).expanduser()
+    if folder and not _among_hosts():
+        refuse_if_held(folder)
     with Progress(shown=progress) as display:
         display.stage("loading JAX")
         from toys.runs.runner import carry_out

@@ -13,13 +13,15 @@ from toys.runs.results import FORMAT
 from toys.runs.settings import parse_word
 from toys.worlds.files import read_at_most
 
-MAX_BYTES, MAX_DEPTH, MAX_VALUES = 16 * 2**20, 16, 10_000
+MAX_DEPTH, MAX_VALUES = 16, 10_000
+MAX_BYTES = {"json": 16 * 2**20, "toml": 2**17, "yaml": 2**17}  # JSON may be a run's results
 _KINDS = {".toml": "toml", ".yaml": "yaml", ".yml": "yaml", ".json": "json"}
 _PYTHON = re.compile(
     r"""
     "(?:[^"\\\n]|\\.)*"? | '[^'\n]*'? | \#[^\n]*
     | ([=:\[,]\s{0,80})
-      (True|TRUE|False|FALSE|None|none | [-+]?(?:\.\d+|\d+\.)(?:[eE][-+]?\d+)? | \d+(?:_\d+)+)
+      (True|TRUE|False|FALSE|None|none | [-+]?(?:\.\d+|\d+\.)(?:[eE][-+]?\d+)?
+       | \d+(?:_\d+)+ | \d{1,3}\.000)
       (?=[\s,\]}\#]|$)""",
     re.VERBOSE,
 )
@@ -45,7 +47,7 @@ def read_config(file: str | Path) -> Config:
         path /= "results.json" if (path / "results.json").exists() else "run.json"
     kind = _kind(path)
     try:
-        text = _decode(read_at_most(path, MAX_BYTES))
+        text = _decode(read_at_most(path, MAX_BYTES[kind]))
         return _interpret({"toml": _toml, "yaml": _yaml, "json": _json}[kind](text))
     except RecursionError:
         reason = f"it nests more than {MAX_DEPTH} levels"

@@ -49,13 +49,20 @@ def estimate(plan: Plan, seeds: int, placement: Placement) -> Estimate:
     )
 
 
+def refuse_crowd(placement: Placement, workers: int) -> None:
+    """Before any is started. An idle one holds about half of what a busy one does."""
+    most = max(1, 2 * placement.memory_bytes // PROCESS_BYTES)
+    if placement.resources.cluster != "slurm" and workers > most:
+        raise InputError(f"This machine has memory for {most} workers, not {workers}.")
+
+
 def refuse_oversized(plan: Plan, placement: Placement, workers: int) -> None:
     """Accelerators refuse by themselves, and a cluster's nodes may be larger than this machine."""
     if "cpu" not in placement.name or placement.resources.cluster:
         return
     total = placement.memory_bytes
     for name in plan.jobs:
-        needed = max(1, workers) * plan.program(name).memory_bytes
+        needed = max(1, workers) * (plan.program(name).memory_bytes + PROCESS_BYTES // 2)
         if needed > total:
             raise InputError(
                 f"The job {name} would need about {needed / 2**30:,.0f} GiB of memory, and this "

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from toys.errors import InputError
 from toys.runs.files import write_atomically
 from toys.runs.request import Request
-from toys.runs.results import FORMAT, read_stored
+from toys.runs.results import FORMAT, load, read_stored
 from toys.runs.settings import as_text, flatten
 
 _NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft", ".DS_Store"}
@@ -56,7 +56,10 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
         return None
     if not folder.is_dir():
         return "is a file"
-    held = Manifest.read(folder)
+    try:
+        held = Manifest.read(folder)
+    except InputError as error:
+        return f"cannot be resumed: {str(error).rstrip('.')}"
     if held is None:
         return "holds files that are not a resumable run" if is_used(folder) else None
     if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
@@ -64,6 +67,8 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
     for key, value in held.settings.items():
         if wanted.settings.get(key) != value:
             return f"holds a run with {key}={as_text(value)}"
+    with suppress(InputError):  # seeds that were asked for and never finished may be given up
+        held.seeds = load(folder).seeds
     if not set(held.seeds) <= set(wanted.seeds):
         return f"holds a run of seeds {held.seeds[0]} to {held.seeds[-1]}"
     for name, identity in held.identities.items():
@@ -111,7 +116,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def refuse_if_held(folder: Path) -> None:
     """A quick answer, before the seconds that it takes to plan a run."""
-    if (folder / "run.json").exists():
+    if (folder / ".lock").exists():
         with locked(folder):
             pass
 

@@ -4,6 +4,7 @@ import hashlib
 from importlib.metadata import version
 from pathlib import Path
 
+from toys.errors import RunError
 from toys.runs.catalog import built_in
 from toys.runs.request import Request
 from toys.runs.settings import flatten
@@ -29,3 +30,11 @@ def code_digest(request: Request) -> str:
             continue
         hasher.update(repr(found and (found.st_size, found.st_mtime_ns)).encode())
     return hasher.hexdigest()[:32]
+
+
+def refuse_changed_code(request: Request, digest: str) -> None:
+    if code_digest(request) != digest:
+        raise RunError(
+            "The code or an input file changed while this ran, and old and new numbers would mix. "
+            "Repeat the command: only jobs that changed are trained again."
+        )

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
 
 from toys.errors import InputError, did_you_mean
 from toys.runs.files import drafted
@@ -130,6 +130,12 @@ class Results(Stored):
     arrays_checksum: str | None = None
     _folder: Path = PrivateAttr()
     _source: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _every_seed_has_its_values(self) -> Self:
+        if not self.seeds or any(len(each) != len(self.seeds) for each in self.metrics.values()):
+            raise ValueError("the metrics must have one value for each seed")
+        return self
 
     def attach(self, folder: Path, source: str | Path | None) -> None:
         """Say where the arrays are, and which file of the user's may be run to draw or load."""
@@ -250,7 +256,7 @@ def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> Results:
     text = results.model_dump_json(indent=1).encode() + b"\n"
     with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed.getvalue()):
         if not _holds_the_same(folder, results):
-            _remove_figures(folder / "figures")
+            remove_figures(folder / "figures")
             (folder / "results.json").unlink(missing_ok=True)
     return results
 
@@ -262,7 +268,7 @@ def _holds_the_same(folder: Path, new: Results) -> bool:
     return False
 
 
-def _remove_figures(folder: Path) -> None:
+def remove_figures(folder: Path) -> None:
     """Only ours, which have both a caption and data."""
     for caption in folder.glob("*.txt"):
         if caption.with_suffix(".csv").exists():
@@ -292,7 +298,7 @@ def read_stored(kind: type[AnyStored], path: Path) -> AnyStored:
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{path} is damaged at {where}: {problem['msg']}.") from None
+        raise InputError(f"{path} is damaged at {where or 'its top'}: {problem['msg']}.") from None
 
 
 def load(folder: str | Path, *, experiment: str | Path | None = None) -> Results:

@@ -13,7 +13,7 @@ from toys.errors import RunError
 from toys.runs import compilation, estimate, results
 from toys.runs.drawing import charts_of, draw
 from toys.runs.folder import Manifest, check, default_folder, hold
-from toys.runs.freshness import UNDRAWN, code_digest
+from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.gather import environment, gather
 from toys.runs.hosts import Leader, together
 from toys.runs.placement import Placement, placed
@@ -71,6 +71,7 @@ def execute(
     """Without `out`, the run takes a folder named after `stem`, or after itself under `runs/`."""
     plan, seeds, cluster = plan_for(request), request.seeds, placement.resources.cluster
     workers = placement.workers(max(1, len(plan.jobs)) * len(seeds))
+    estimate.refuse_crowd(placement, workers)
     with closing(_pool(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
         code = code_digest(request)
@@ -117,8 +118,8 @@ def execute(
             if schedule.deaths:
                 rest = "Everything else is kept, and the same command resumes the run."
                 raise RunError("\n".join([*schedule.deaths, rest]))
-            if cluster and code_digest(request) != code:  # which each job imported as it started
-                raise RunError("The code changed while the jobs ran. Repeat the command.")
+            if cluster:  # whose jobs each import the code as they start
+                refuse_changed_code(request, code)
 
             progress.stage("drawing figures")
             outcome, arrays = gather(

@@ -149,13 +149,16 @@ def _convert(value: Any, annotation: Any) -> Any:
         items = value if isinstance(value, list | tuple | range) else [value] * (value is not None)
         if get_args(annotation)[0] is str:
             return tuple(item.strip() if isinstance(item, str) else item for item in items)
-        return tuple(_convert(item, None) for item in items)
+        return tuple(_convert(item, get_args(annotation)[0]) for item in items)
     if annotation is str:
+        value = None if isinstance(value, str) and value.lower() in ("none", "null") else value
         return "" if value is None else str(value) if isinstance(value, PurePath) else value
     if isinstance(value, str):
         choices = {each for each in get_args(annotation) if isinstance(each, str)}
         if (word := value.strip().lower()) in choices:
             return word
+        if annotation is int and re.fullmatch(r"\d{1,3}\.000", word):
+            return word  # ten to some people, and ten thousand to others
         if annotation is bool and word in _SWITCHES:
             return _SWITCHES[word]
     value = parse_word(value.strip()) if isinstance(value, str) else value
@@ -183,7 +186,9 @@ def _explain(error: ValidationError, changes: Mapping[str, Any]) -> str:
     hint = ""
     if isinstance(changes[key], str) and re.fullmatch(r"[-+]?\d+,\d+(e-?\d+)?", changes[key]):
         hint = " Write a decimal point, not a comma, or use `toys sweep` for several values."
-        hint *= problem["type"] in ("float_type", "int_type")
+        hint *= problem["type"] == "float_type"
+    if problem["type"] == "int_type" and re.fullmatch(r"\d+([,.]\d+)+", str(changes[key])):
+        hint = " Write thousands as 10_000 or 1e4, or use `toys sweep` for several values."
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].split("'")[1::2]
         hint = did_you_mean(str(problem["input"]), choices)

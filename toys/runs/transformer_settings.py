@@ -11,7 +11,7 @@ from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, setting
 class TransformerShape(Section):
     layers: int = setting(8, "Blocks", ge=1, le=64)
     width: int = setting(512, "Of the residual stream", ge=2, le=8192)
-    heads: int = setting(8, "Attention heads in a block", ge=1)
+    heads: int = setting(8, "Attention heads in a block", ge=1, le=8192)
     mlp_width: int = setting(2048, "Hidden units in a block's MLP", ge=1, le=32768)
 
 
@@ -33,7 +33,7 @@ class TransformerTrain(Section):
 
     steps: int = setting(1000, "Optimiser steps; 0 leaves it untrained", ge=0, le=MAX_STEPS)
     batch_size: int = setting(256, "Sequences per step", ge=1, le=MAX_BATCH)
-    passes: int = setting(1, "Parts that a batch is split into, to save memory", ge=1)
+    passes: int = setting(1, "Parts that a batch is split into, to save memory", ge=1, le=MAX_BATCH)
     learning_rate: float = setting(1e-3, "AdamW's peak rate", gt=0)
     muon_rate: float | None = setting(None, "Muon's, on block matrices; none uses AdamW", gt=0)
     warmup: float = setting(0.0, "Share of the steps in which the rates rise from zero", ge=0, le=1)

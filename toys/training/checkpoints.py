@@ -15,7 +15,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -98,7 +98,7 @@ class Store:
         with self._adding(checkpoint.step) as draft:
             _write_arrays(draft / "arrays", {**arrays, "step": np.asarray(checkpoint.step)})
             np.savez(draft / "history.npz", **history)
-            status = replace(status, checksum=_checksum(draft, status))
+            status = replace(status, checksum=_checksum(draft, asdict(status)))
             (draft / "status.json").write_text(json.dumps(asdict(status)), encoding="utf-8")
         for old in self._steps()[: -1 if finished else -2]:
             self._remove(old)
@@ -166,16 +166,20 @@ class Store:
 
 
 def _intact(folder: Path) -> Status | None:
+    """Fields that another release added are checked and then ignored."""
     try:
-        status = Status(**json.loads((folder / "status.json").read_bytes()))
-        whole = status.checksum in (None, _checksum(folder, status))
+        stored = json.loads((folder / "status.json").read_bytes())
+        status = Status(**{f.name: stored[f.name] for f in fields(Status) if f.name in stored})
+        # Checkpoints without a checksum have exactly these four fields.
+        unchecked = stored.keys() == {"identity", "step", "finished", "diverged_at"}
+        whole = unchecked or status.checksum == _checksum(folder, stored)
         return status if whole and folder.name == f"step-{status.step:010d}" else None
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, AttributeError):
         return None
 
 
-def _checksum(folder: Path, status: Status) -> str:
-    hasher = hashlib.sha256(json.dumps(asdict(replace(status, checksum=None))).encode())
+def _checksum(folder: Path, status: dict[str, Any]) -> str:
+    hasher = hashlib.sha256(json.dumps(status | {"checksum": None}).encode())
     # File managers add hidden files of their own.
     names = (
         path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()

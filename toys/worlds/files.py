@@ -25,7 +25,8 @@ def read_at_most(path: Path, most: int) -> bytes:
     """A pipe or a device has no size, so the reading itself is limited too."""
     with path.open("rb") as file:
         if path.stat().st_size > most or len(content := file.read(most + 1)) > most:
-            raise InputError(f"it is larger than the limit of {most // 2**20} MiB")
+            limit = f"{most >> 20} MiB" if most >> 20 else f"{most >> 10} KiB"
+            raise InputError(f"it is larger than the limit of {limit}")
     return content
 
 

@@ -81,7 +81,7 @@ def _from_text(content: bytes) -> list[Written]:
     mazes: list[Written] = []
     for number, line in enumerate(as_text(content).upper().split("\n"), 1):
         line = line.replace("<PADDING>", " ").strip()
-        is_title = not mazes and "<" not in line
+        is_title = not mazes and not re.search("_START|_END|<-->", line)
         if not line or line.startswith("#") or is_title:
             continue
         try:

@@ -18,8 +18,9 @@ _WORDS = re.compile(
     r"""(?P<square>[a-h][ \t]*[1-8])
       | (?P<newline>\n)
       | (?P<tag>\[[ \t]*(?P<name>\w+)[ \t]*"[^\n]*?"[ \t]*\])
-      | (?P<ignored>[^\S\n]+ | \{[^}]*\} | [;\#%][^\n]* | \([^()]*\)
+      | (?P<ignored>[^\S\n]+ | \{[^}]*\} | [;\#%][^\n]*
                     | 1/2-1/2 | \d+[-:]\d+ | pass | \$\d+ | [-,*!?])
+      | (?P<bracket>[()])
       | (?P<number>\d+\.+)
       | (?P<unknown>\S{1,20})""",
     re.VERBOSE | re.IGNORECASE,
@@ -60,9 +61,12 @@ def _from_text(text: str) -> list[bytearray]:
     """Games begin at their tags; failing those, at move number 1; failing that, on each line."""
     games = [bytearray()]
     tags: set[str] = set()
-    numbered = False
+    numbered, depth = False, 0
     for word in _WORDS.finditer(text, _after_title(text)):
         kind, written = word.lastgroup, word.group().lower()
+        if kind == "bracket" or depth:  # a variation: moves that were not played
+            depth += (written == "(") - (written == ")")
+            continue
         if kind == "square":
             games[-1].append(8 * (int(written[-1]) - 1) + ord(written[0]) - ord("a"))
         elif kind == "tag":
@@ -76,6 +80,8 @@ def _from_text(text: str) -> list[bytearray]:
         elif games[-1] and (written == "1." or (kind == "newline" and not (tags or numbered))):
             games.append(bytearray())
         numbered |= kind == "number"
+    if depth:
+        raise InputError(f"the brackets of a variation in game {len(games)} do not match")
     return games if games[-1] or tags else games[:-1]
 
 

@@ -52,6 +52,8 @@ def points(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 def split_values(text: str) -> list[str]:
     r"""Commas part the values, except inside [brackets] or written as `\,`."""
+    if re.search(r"\d,0\d+(,|$)", text):
+        raise InputError(f"In {text}, write a decimal point, not a comma, and 1000 or 1_000.")
     return [item.strip().replace(r"\,", ",") for item in _ITEM.findall(text)]
 
 

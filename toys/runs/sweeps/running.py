@@ -1,5 +1,6 @@
 """Running a grid's cells. A cell that fails is written down, and the others go on."""
 
+import errno
 import re
 import time
 import warnings
@@ -11,12 +12,12 @@ from pathlib import Path
 from toys.errors import InputError, RunError, explain
 from toys.runs.files import write_atomically
 from toys.runs.folder import Manifest, is_used, locked, namesakes
-from toys.runs.freshness import UNDRAWN, code_digest
+from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.placement import Placement
 from toys.runs.progress import Progress
 from toys.runs.request import Request
 from toys.runs.resources import MAX_WORKERS
-from toys.runs.results import Results, load
+from toys.runs.results import Results, load, remove_figures
 from toys.runs.runner import Stages, execute
 from toys.runs.sweeps.grid import Grid, describe_point
 from toys.runs.sweeps.stored import Cell, Sweep, load_sweep
@@ -24,6 +25,7 @@ from toys.runs.tables import divergences
 
 _LONGEST_NAME = 100
 _MOST_OPEN_CELLS = 32
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def run_sweep(
@@ -49,6 +51,8 @@ def run_sweep(
         for index, request in enumerate(grid.requests):
             if done := _finished(request, stems[index], codes[index]):
                 sweep.cells[index] = _record(sweep.cells[index], done)
+        if not all(cell.folder for cell in sweep.cells):
+            _remove_outputs(folder)
         sweep.write(folder)
         refusals: list[InputError] = []
 
@@ -58,10 +62,13 @@ def run_sweep(
             display.say(title + ": already finished" * bool(cell.folder))
             if cell.folder:
                 return
+            refuse_changed_code(request, codes[index])  # which the cell's workers would import
             try:
                 stages = execute(request, None, display, share, began=time.monotonic(), stem=stem)
                 cell = _record(cell, (yield from stages))
             except Exception as error:
+                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                    raise
                 refusals.extend([error] if isinstance(error, InputError) else [])
                 plain = isinstance(error, InputError | RunError | OSError)
                 reason = explain(error) if plain else repr(error)
@@ -118,7 +125,7 @@ def _finished(request: Request, stem: Path, code: str) -> Results | None:
                 (results := load(folder)).verify()
                 return results
         except InputError as error:
-            warnings.warn(str(error), stacklevel=1)  # running the cell mends it
+            warnings.warn(str(error), stacklevel=1)
     return None
 
 
@@ -147,6 +154,13 @@ def _interleave(waiting: Iterator[Stages[None]], at_once: int) -> Stages[None]:
 
 def _record(cell: Cell, results: Results) -> Cell:
     return Cell(values=cell.values, folder=results.folder.name, error=divergences(results))
+
+
+def _remove_outputs(folder: Path) -> None:
+    """They sum up cells that are about to change, and are written again at the end."""
+    remove_figures(folder / "figures")
+    for name in ("claims.csv", "metrics.csv"):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _write_outputs(sweep: Sweep) -> None:

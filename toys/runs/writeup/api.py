@@ -33,6 +33,7 @@ def plot(
     formats, page = _checked(formats), page_for(venue, width)
     sections, root = open_sections(run, experiment), _folder(out) if out else None
     from toys.runs.drawing import draw
+    from toys.runs.folder import refuse_if_held
 
     written = []
     for section in sections:
@@ -41,6 +42,7 @@ def plot(
         elif isinstance(section.subject, Comparison):
             target = Path("runs", section.slug)
         else:
+            refuse_if_held(section.subject.folder)
             target = section.subject.folder / "figures"
         written += draw(section.charts, target, formats, page)
     if not written:
