@@ -26,9 +26,10 @@ def markdown(table: Table) -> str:
 def verdicts(results: toys.Results) -> str:
     reused = f", with {results.reused} models from the cache" if results.reused else ""
     workers, device = (results.environment[key] for key in ("workers", "device"))
+    where = f"{workers} CPU cores" if workers else device
     heading = (
         f"Preset `{results.preset}`, scale {results.scale}, {len(results.seeds)} seeds, "
-        f"{duration(results.seconds)} on {f'{workers} CPU cores' if workers else device}{reused}.\n\n"
+        f"{duration(results.seconds)} on {where}{reused}.\n\n"
     )
     notes = "".join(f"\n{note}\n" for note in tables.notes(results))
     return heading + markdown(tables.verdict_table(results)) + notes

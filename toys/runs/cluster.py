@@ -103,6 +103,8 @@ class Cluster:
         local = self._resources.cluster == "local"
         if time.monotonic() - self._looked_at > (1 if local else _LOOK_SECONDS):
             self._looked_at, ids = time.monotonic(), {job.job_id for job in self._jobs.values()}
+            assert self._logs
+            self._logs.touch()  # which makes NFS look for new files in it
             if local:
                 gone = {job.job_id for job in self._jobs.values() if job.done()}
             else:
@@ -147,7 +149,9 @@ class Cluster:
             del options["mem"]
         if gpus and not any(key.startswith(("gres", "gpus")) for key in given):
             options["gres"] = "gpu:1"
-        executor.update_parameters(time=_MINUTES, additional_parameters=options | given)
+        # submitit tells a timeout from a pre-emption by these minutes.
+        minutes = int(given.pop("time")) if str(given.get("time")).isdecimal() else _MINUTES
+        executor.update_parameters(time=minutes, additional_parameters=options | given)
         return executor
 
 
