@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import pytest
 
+from benchmarks.accelerator import Commands
 from benchmarks.baselines import disagreement
 from benchmarks.utilisation import othello_flops
 from benchmarks.workloads import TRAINING
@@ -42,3 +43,19 @@ def test_the_accelerator_command_says_when_there_is_none():
     command = [sys.executable, "-m", "benchmarks.accelerator", "--device=tpu"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, "finds no tpu" in done.stderr) == (2, True)
+
+
+def test_commands_that_fail_or_overrun_are_reported(tmp_path):
+    commands = Commands(tmp_path, seconds=600)
+    commands.start("fine", "platform")
+    commands.start("broken", "no_such_module")
+    commands.wait()
+    commands.deadline = 0
+    commands.start("endless", "timeit", "while True: pass")
+    commands.wait()
+    assert commands.outcomes == {
+        "fine": "done",
+        "broken": "failed, with status 1",
+        "endless": "out of time",
+    }
+    assert "no_such_module" in (tmp_path / "broken.log").read_text()
