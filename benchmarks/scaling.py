@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+import toys
+
 _FEW_STEPS = ["train.steps=20", "probe.steps=20", "model.layers=2", "--seeds=2"]
 _ONE_ROW = ["origins-linear", "world.concepts=5"]
 # The arguments of `toys run`, and then the one that grows, with its usual value.
@@ -22,38 +24,46 @@ CASES = {
 }
 
 
-def memory_bytes(process: psutil.Process) -> int:
-    """Of it and its workers. Pages that they share are counted once, where the system can tell."""
+def memory_bytes(process: psutil.Process, copies: int = 1) -> int:
+    """Of it and so many copies of its workers. On Linux, shared pages count once."""
     total = 0
     with suppress(psutil.Error):
         for each in (process, *process.children(recursive=True)):
             held = each.memory_full_info()
-            total += getattr(held, "pss", held.rss)
+            total += getattr(held, "pss", held.rss) * (1 if each is process else copies)
     return total
 
 
-def cost_of(command: list[str]) -> dict[str, float]:
-    """Wall time and peak memory, with an empty cache."""
+def cost_of(arguments: list[str], copies: int = 1) -> dict[str, float]:
+    """Wall time and peak memory of `toys run`, with an empty cache."""
+    command = [sys.executable, "-m", "toys", "run", "--device=cpu", *arguments]
     with tempfile.TemporaryDirectory() as folder:
         began, peak = time.monotonic(), 0
         process = psutil.Popen(
             command, stdout=sys.stderr, cwd=folder, env=os.environ | {"TOYS_CACHE_DIR": folder}
         )
         while process.poll() is None:
-            peak = max(peak, memory_bytes(process))
+            peak = max(peak, memory_bytes(process, copies))
             time.sleep(0.5)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         return {"seconds": round(time.monotonic() - began, 1), "gigabytes": round(peak / 1e9, 2)}
 
 
+def quick_gigabytes(name: str) -> float:
+    """For two workers, from one that takes one seed through a few steps at `quick`'s sizes."""
+    settings = toys.describe(name)["settings"]
+    few = [f"{key}=20" for key in settings if key.endswith((".steps", ".root_steps"))]
+    return cost_of([name, *few, "--seeds=1", "--workers=1"], copies=2)["gigabytes"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
-    parser.add_argument("names", nargs="*", help="instead, measure these experiments' quick runs")
-    run, names = [sys.executable, "-m", "toys", "run", "--device=cpu"], parser.parse_args().names
-    found: dict[str, Any] = {name: cost_of([*run, name]) for name in names}
+    parser.add_argument("names", nargs="*", help="instead, the memory of these quick runs")
+    names = parser.parse_args().names
+    found: dict[str, Any] = {name: quick_gigabytes(name) for name in names}
     for name, (fixed, key, usual) in ({} if names else CASES).items():
-        found[name] = {n: cost_of([*run, *fixed, f"{key}={n}"]) for n in (usual, 10 * usual)}
+        found[name] = {n: cost_of([*fixed, f"{key}={n}"]) for n in (usual, 10 * usual)}
     print(json.dumps(found, indent=1))
 
 
