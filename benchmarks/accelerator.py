@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).parents[1]
-PAPER_RUNS = ("truth-encoding", "log-posterior", "topic-structure")
+PAPER_RUNS = ("truth-encoding", "topic-structure")
 TESTS = ("training", "models", "analysis", "worlds", "runs/test_run.py", "runs/test_devices.py")
 _SHARED = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -66,7 +66,7 @@ def main() -> None:
     commands.wait()
     # The rest share a GPU, since they mostly wait for the compiler. A TPU takes one process.
     workers = max(1, (os.cpu_count() or 1) // 2) if device == "gpu" else 0
-    tests = ["pytest", "-q", "-n", str(workers), *(f"tests/{each}" for each in TESTS)]
+    tests = ["pytest", "-v", "-n", str(workers), *(f"tests/{each}" for each in TESTS)]
     commands.start("tests", *tests, JAX_DEFAULT_MATMUL_PRECISION="highest", **_SHARED)
     for name in PAPER_RUNS:
         if device == "tpu":

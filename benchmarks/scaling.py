@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 
 import toys
+from toys.runs.request import make_request
 
 _FEW_STEPS = ["train.steps=20", "probe.steps=20", "model.layers=2", "--seeds=2"]
 _ONE_ROW = ["origins-linear", "world.concepts=5"]
@@ -53,7 +54,11 @@ def cost_of(arguments: list[str], copies: int = 1) -> dict[str, float]:
 def quick_gigabytes(name: str) -> float:
     """For two workers, from one that takes one seed through a few steps at `quick`'s sizes."""
     settings = toys.describe(name)["settings"]
-    few = [f"{key}=20" for key in settings if key.endswith((".steps", ".root_steps"))]
+    few = []
+    for key in (key for key in settings if key.endswith((".steps", ".root_steps"))):
+        with suppress(toys.InputError):  # a part that is switched off
+            make_request(name, {key: 20})
+            few.append(f"{key}=20")
     return cost_of([name, *few, "--seeds=1", "--workers=1"], copies=2)["gigabytes"]
 
 

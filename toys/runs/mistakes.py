@@ -28,7 +28,7 @@ def explained(file: Path, doing: str) -> Iterator[None]:
         raise
     except Exception as error:
         place = _place(error, file)
-        not_theirs = isinstance(error, OSError | InputError | RunError) and not place
+        not_theirs = isinstance(error, OSError | InputError) and not place
         if not_theirs or out_of_memory(error) or os.environ.get("TOYS_TRACEBACK"):
             raise
         where = place or f"{file.name}, while {doing}:"

@@ -15,6 +15,8 @@ from toys.errors import InputError
 
 MAX_ARRAY_BYTES = 2**30
 _BLOCK_BYTES = 2**24
+# What zipfile, NumPy and h5py raise on a damaged file.
+_DAMAGE = (ValueError, KeyError, TypeError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
 
 @contextmanager
@@ -24,7 +26,7 @@ def reading(path: str | Path, what: str) -> Iterator[Path]:
     try:
         file.open("rb").close()
         yield file
-    except (ValueError, OSError, EOFError, RuntimeError, BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or str(error)
         if not isinstance(error, InputError | OSError):
             reason = f"it is damaged or of another kind ({reason})"
