@@ -111,7 +111,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _some_width_is_left(self) -> Self:
         if any(cell.width < 1 for table in tables(self).values() for cell in table):
-            raise ValueError("narrow.fewer removes every dimension of a model")
+            raise ValueError("narrow.fewer removes every dimension of a model of this width")
         return self
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from pydantic import model_validator
 
-from toys.analysis.batching import map_in_batches
+from toys.analysis.batching import map_in_batches, take
 from toys.analysis.slots import contrast, identifiability, match
 from toys.models.slots import AdditiveAutoencoder, Autoencoder, SlotAttention
 from toys.plotting.charts import Chart
@@ -245,7 +245,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     def run(model: Autoencoder, scenes: Any, *wanted: str) -> Any:
         def pick(scene: Array, index: Array) -> list[Any]:
             every = reconstruct(world, model, jax.random.fold_in(keys[3], index), scene[None])
-            return [every[name][0] for name in wanted]
+            return [take(every[name], 0) for name in wanted]
 
         numbered = scenes, np.arange(len(scenes))
         return map_in_batches(lambda batch: jax.vmap(pick)(*batch), numbered, BATCH)
