@@ -111,6 +111,10 @@ def test_skew_is_given_as_the_reason_when_it_alone_withholds_a_verdict():
     )
 
 
+def test_skew_does_not_save_a_claim_that_plainly_fails():
+    assert verdict([Rule("x", above=0.5, bounds=(0, 1))], x=[0, 0, 0.02]) == "fails"
+
+
 def test_declared_bounds_cut_off_controls_differences_and_comparisons():
     metrics, bounds = {"a/x": [1, 1, 0.7], "a/y": [0, 0, 0.3]}, {"a/*": (0, 1)}
     claim = Claim("id", "", (Rule("a/x", minus="a/y", above=0),), control=("y", "a/y"))

@@ -125,10 +125,10 @@ def _apply(rule: Rule, metrics: Metrics, withheld: str | None, known: Bounds) ->
     summary = Summary(**_summary(values, bounds, binary=rule.binary))
     verdict: Verdict = "inconclusive"
     if summary.interval and not withheld and not _lacking(values):
-        low, high = summary.interval
-        if not (rule.binary or rule.minus):
-            low, high = map(float, skewed_interval(values, bounds)[1:])  # type: ignore[arg-type]
-        verdict = _side(low, high, rule.above, rule.below)
+        verdict = _side(*summary.interval, rule.above, rule.below)
+        if verdict == "holds" and not (rule.binary or rule.minus):
+            _, low, high = skewed_interval(values, bounds)  # type: ignore[arg-type]
+            verdict = _side(float(low), float(high), rule.above, rule.below)
     return RuleResult(rule=str(rule), verdict=verdict, **dict(summary))
 
 
