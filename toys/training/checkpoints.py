@@ -131,8 +131,12 @@ class Store:
             return False
         if not self._path(status.step).is_dir():
             with self._adding(status.step) as draft:
+                # Without the files' permissions, which may be read-only.
                 shutil.copytree(
-                    other._path(status.step), draft, copy_function=_copy, dirs_exist_ok=True
+                    other._path(status.step),
+                    draft,
+                    copy_function=shutil.copyfile,
+                    dirs_exist_ok=True,
                 )
         return True
 
@@ -188,11 +192,6 @@ def _checksum(folder: Path, status: dict[str, Any]) -> str:
         with (folder / name).open("rb") as file:
             hasher.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
     return hasher.hexdigest()
-
-
-def _copy(source: str, target: str) -> None:
-    """Without the source's permissions, which may be read-only."""
-    shutil.copyfile(source, target)
 
 
 def _disk_error(error: Exception, folder: Path) -> OSError | None:

@@ -42,23 +42,26 @@ def train(
     group = Group(program, members, devices or jax.local_devices()[:1])
     saved_at = time.monotonic()
     metrics = group.pending()
+
+    def save_if_due() -> None:
+        nonlocal saved_at
+        if time.monotonic() - saved_at >= checkpoint_seconds:
+            group.save(metrics)
+            saved_at = time.monotonic()
+
     for stop in program.stops:
         if group.resumed and stop <= group.step:
             continue
         while group.step < stop:
             metrics += group.advance(min(program.chunk_steps, stop - group.step))
             report(group.step)
-            # A long job's stops may lie further apart than a cluster's time limit.
-            if group.step < stop and time.monotonic() - saved_at >= checkpoint_seconds:
-                group.save(metrics)
-                saved_at = time.monotonic()
+            if group.step < stop:  # stops may lie further apart than a cluster's time limit
+                save_if_due()
         group.stop(metrics)
-        metrics = []
-        if group.running and time.monotonic() - saved_at >= checkpoint_seconds:
-            group.save(metrics)
-            saved_at = time.monotonic()
+        metrics.clear()
         if not group.running:
             return
+        save_if_due()
 
 
 class Group:
