@@ -25,8 +25,8 @@ lint: $(VENV)/installed-dev
 docs: $(VENV)/installed  ## Rewrite the docs' tables from the shipped results
 	$(BIN)/python scripts/docs_tables.py
 
-figures: $(VENV)/installed  ## Remake every shipped run; repeat it to resume
-	$(BIN)/python scripts/ship.py $(RUNS)
+figures: $(VENV)/installed-dev  ## Remake every shipped run, or ONLY=some; repeat it to resume
+	$(BIN)/python scripts/ship.py "$(RUNS)" $(ONLY)
 	$(BIN)/python scripts/docs_tables.py
 
 $(BIN)/python:

@@ -1,26 +1,30 @@
 """Rewrite the generated blocks of the README and the docs from the shipped results.
 
 A block lies between `<!-- KIND RUN -->` and `<!-- end -->`, where RUN is a folder in figures/.
+The kinds that cover every run name none.
 With --check, nothing is written, and the exit status says whether a page is out of date.
 """
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import toys
-from toys.runs import tables
+from toys.runs import catalog, tables
 from toys.runs.progress import duration
 from toys.runs.settings import as_text
 from toys.runs.tables import Table
 
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"(<!-- (\w+) ([\w/-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- (\w+) ?([\w/-]*) -->\n).*?(<!-- end -->)", re.DOTALL)
+VERDICTS = ("holds", "fails", "inconclusive")
 
 
 def markdown(table: Table) -> str:
     rows = [table.header, ["---"] * len(table.header), *table.rows]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    cells = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+    return "".join(f"| {' | '.join(row)} |\n" for row in cells)
 
 
 def verdicts(results: toys.Results) -> str:
@@ -48,15 +52,58 @@ def departures(results: toys.Results) -> str:
     text = "".join(f"- {departure}\n" for departure in results.departures)
     if results.guessed:
         text += f"- The paper does not state {', '.join(f'`{key}`' for key in results.guessed)}.\n"
-    return f"{text}\n{markdown(Table(('Setting', f'`{results.preset}`', '`paper`'), rows))}"
+    table = Table(("Setting", f"`{results.preset}`", "`paper`"), rows)
+    return f"{text}\n{markdown(table)}" if rows else text
 
 
-KINDS = {kind.__name__: kind for kind in (verdicts, rules, comparisons, departures)}
+def link(results: toys.Results) -> str:
+    return f"[{results.experiment}](docs/{results.experiment}.md)"
+
+
+def papers() -> str:
+    rows: list[tuple[str, ...]] = []
+    for run in sorted(quick_runs(), key=lambda run: (run.source.family, run.experiment)):
+        paper, count = run.source.paper, Counter(claim.verdict for claim in run.claims)
+        title = f"{paper.authors[0]} et al. ({paper.year}), {paper.title.partition(':')[0]}"
+        counts = (str(count[verdict] or "") for verdict in VERDICTS)
+        rows.append((link(run), title, run.scale, *counts, duration(run.seconds)))
+    header = "Experiment", "Paper", "Scale", *map(str.title, VERDICTS), "Time"
+    return markdown(Table(header, rows))
+
+
+def failures() -> str:
+    rows: list[tuple[str, ...]] = [
+        (link(run), tables.statement(claim), f"`{claim.note.removesuffix(' is false')}`")
+        for run in quick_runs()
+        for claim in run.claims
+        if claim.verdict == "fails" and claim.note
+    ]
+    return markdown(Table(("Experiment", "Claim", "The rule that it breaks"), rows))
+
+
+def totals() -> str:
+    quick, every = quick_runs(), catalog.every_shipped()
+    count = Counter(claim.verdict for run in quick for claim in run.claims)
+    hours = [sum(run.seconds for run in runs) / 3600 for runs in (quick, every)]
+    return (
+        f"Of {count.total()} claims, {count['holds']} hold, {count['fails']} fail and "
+        f"{count['inconclusive']} are inconclusive. These {len(quick)} runs took {hours[0]:.1f} "
+        f"hours on two CPU cores, and all {len(every)} shipped runs took {hours[1]:.1f}.\n"
+    )
+
+
+def quick_runs() -> list[toys.Results]:
+    return [run for run in catalog.every_shipped() if run.preset == "quick"]
+
+
+OF_A_RUN = {kind.__name__: kind for kind in (verdicts, rules, comparisons, departures)}
+OF_ALL = {kind.__name__: kind for kind in (papers, failures, totals)}
 
 
 def regenerate(block: re.Match[str]) -> str:
     start, kind, run, end = block.groups()
-    return start + KINDS[kind](toys.load(ROOT / "figures" / run)) + end
+    text = OF_A_RUN[kind](toys.load(ROOT / "figures" / run)) if run else OF_ALL[kind]()
+    return start + text + end
 
 
 def main() -> None:

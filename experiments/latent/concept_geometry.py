@@ -19,12 +19,11 @@ from sklearn.metrics import roc_auc_score
 
 from toys.analysis import unembeddings as geometry
 from toys.analysis.factors import across
-from toys.analysis.unembeddings import unit
+from toys.analysis.spectra import unit
 from toys.errors import InputError
 from toys.models.pretrained import Pretrained
 from toys.models.tables import LookupTables
 from toys.plotting.charts import Chart
-from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.metrics import ANY, COSINE, SHARE, SIZE, bounded, within
@@ -100,7 +99,7 @@ PRESETS = {
     "paper": Preset(seeds=10),
 }
 
-READERS: dict[str, Role] = {"trained": "ours", "untrained": "control", "shuffled": "control"}
+READERS = ["trained", "untrained", "shuffled"]
 METRICS = {"causal": "Causal", "euclidean": "Euclidean", "random": "Random metric"}
 SPLITS = {"all": "All tokens", "split": "70% splits", "disjoint": "Disjoint"}
 FEWEST_WORDS, STRENGTHS, RANDOM_PAIRS = 8, 9, 2000
@@ -424,17 +423,13 @@ PUBLISHED = {
 
 def figures(s: Settings, results: Results) -> Iterator[Chart]:
     names = [*PAIRS] if s.language.name else [f"a{i + 1}" for i in range(s.world.attributes)]
-    readers: Any = READERS | ({} if s.language.name else {"planted": "control"})
+    readers = READERS if s.language.name else [*READERS, "planted"]
     yield direction_chart(s, results, names, readers)
     yield cosine_chart(s, results, names)
     yield category_chart(results, readers)
 
 
-def shifts(readers: Mapping[str, Role]) -> Iterator[tuple[str, Role, float]]:
-    return zip(readers, readers.values(), np.linspace(-0.24, 0.24, len(readers)), strict=True)
-
-
-def direction_chart(s: Settings, results: Results, names: list[str], readers: Any) -> Chart:
+def direction_chart(s: Settings, results: Results, names: list[str], readers: list[str]) -> Chart:
     caption = (
         "(a) How often a pair lies further than a random one along the other pairs' direction. "
         "(b) How far steering one concept moves the others' log-odds, relative to its own."
@@ -446,10 +441,8 @@ def direction_chart(s: Settings, results: Results, names: list[str], readers: An
         caption += f" The loss is {loss:.3f} nats, and its exact floor {floor:.3f}."
     chart = Chart("directions", caption, columns=2 + toy)
     panel = chart.panel("Held-out pairs", x="", y="AUC", bounds=SHARE)
-    for reader, role, shift in shifts(readers):
-        panel.points(
-            names, results[f"{reader}/causal/by-concept"], reader.title(), role, shift=shift
-        )
+    series = {reader.title(): results[f"{reader}/causal/by-concept"] for reader in readers}
+    panel.side_by_side(names, series, controls=list(series)[1:])
     panel = chart.panel("Steering", x="", y="Side effect", bounds=(0, inf))
     effects = results.columns(f"trained/{metric}/side-effect" for metric in METRICS)
     panel.points([label.split()[0] for label in METRICS.values()], effects, "Trained")
@@ -482,7 +475,7 @@ def cosine_chart(s: Settings, results: Results, names: list[str]) -> Chart:
     return chart
 
 
-def category_chart(results: Results, readers: Mapping[str, Role]) -> Chart:
+def category_chart(results: Results, readers: list[str]) -> Chart:
     caption = (
         "(a) Tokens' mean score on a category's vector, which is fitted to 70% of its members. "
         "Shuffled rows make each category a random set. (b) The cosine of a child's offset with "
@@ -496,8 +489,7 @@ def category_chart(results: Results, readers: Mapping[str, Role]) -> Chart:
     }
     for (heading, y), metrics in views.items():
         panel = chart.panel(heading, x="", y=y)
-        for reader, role, shift in shifts(readers):
-            samples = results.columns(f"{reader}/{name}" for name in metrics.values())
-            panel.points([*metrics], samples, reader.title(), role, shift=shift)
+        series = {r.title(): results.columns(f"{r}/{m}" for m in metrics.values()) for r in readers}
+        panel.side_by_side([*metrics], series, controls=list(series)[1:])
     chart.legend()
     return chart

@@ -350,26 +350,17 @@ def gap_chart(results: Results) -> Chart:
     )
     chart, kinds = Chart("topics", caption, columns=3), ("value", "embedding")
     panel = chart.panel("Blocks", x="", y="Gap (s.d.)")
-    for shift, (label, metric) in zip(
-        (-0.2, 0, 0.2),
-        {
-            "Trained": "/contrast",
-            "No topics": "-no-topics/contrast",
-            "Shuffled": "/shuffled",
-        }.items(),
-        strict=True,
-    ):
-        samples = results.columns(kind + metric for kind in kinds)
-        panel.points(kinds, samples, label, "ours" if shift < 0 else "control", shift=shift)
+    ends = {"Trained": "/contrast", "No topics": "-no-topics/contrast", "Shuffled": "/shuffled"}
+    series = {label: results.columns(kind + end for kind in kinds) for label, end in ends.items()}
+    panel.side_by_side(kinds, series, controls=("No topics", "Shuffled"))
     panel = chart.panel("Closed form", x="", y="Gap")
     gaps = results.columns(["squared/whole-gap", "least-squares/whole-gap"])
     panel.points(["Adam", "Least\nsquares"], gaps, "Trained")
     panel.level(results["limit"], "Long documents")
     panel = chart.panel("Attention", x="", y="Relative weight", bounds=(0, inf))
-    for name, label in {"attention": "Trained", "attention-no-topics": "No topics"}.items():
-        samples, ours = results.columns(f"{name}/{pair}" for pair in PAIRS), name == "attention"
-        names = [each.replace(" ", "\n") for each in PAIRS.values()]
-        panel.points(names, samples, label, "ours" if ours else "control", shift=0.1 - 0.2 * ours)
+    heads = {"Trained": "attention", "No topics": "attention-no-topics"}
+    series = {k: results.columns(f"{name}/{pair}" for pair in PAIRS) for k, name in heads.items()}
+    panel.side_by_side([p.replace(" ", "\n") for p in PAIRS.values()], series, ["No topics"])
     chart.legend()
     return chart
 

@@ -452,11 +452,12 @@ def solving_chart(s: Settings, results: Results) -> Chart:
     sets = {"Unseen layouts": ""} | ({"The file": "file/"} if s.analysis.file else {})
     for name, prefix in sets.items():
         panel = chart.panel(name, x="", y="Share of rollouts", bounds=SHARE)
-        for index, scheme in enumerate(s.model.positions):
-            samples = results.columns(f"{prefix}{scheme}/{view}" for view in views.values())
-            panel.points([*views], samples, title(scheme), shift=0.15 * index - 0.15)
-        samples = results.columns(f"{prefix}walk/{view}" for view in views.values())
-        panel.points([*views], samples, "Random walk", "control", shift=0.15)
+        solvers = {title(scheme): scheme for scheme in s.model.positions} | {"Random walk": "walk"}
+        series = {
+            label: results.columns(f"{prefix}{solver}/{view}" for view in views.values())
+            for label, solver in solvers.items()
+        }
+        panel.side_by_side([*views], series, controls=["Random walk"])
         panel.axes.set_ylim(0, 1.04)
     chart.legend()
     return chart

@@ -523,10 +523,12 @@ def edit_chart(s: Settings, results: Results) -> Chart:
     edits = {"On": "add", "Off": "remove", "Move": "move"}
     for scheme in s.model.positions:
         panel = chart.panel(title(scheme), x="Edit", y="Solves the edited maze", bounds=SHARE)
-        for index, (name, label) in enumerate(CONDITIONS.items()):
-            samples = results.columns(f"{scheme}/{edit}/{name}" for edit in edits.values())
-            role: Role = "ours" if name in ("features", "prompt") else "control"
-            panel.points([*edits], samples, label, role, shift=0.14 * index - 0.28)
+        series = {
+            label: results.columns(f"{scheme}/{edit}/{name}" for edit in edits.values())
+            for name, label in CONDITIONS.items()
+        }
+        controls = [CONDITIONS[name] for name in CONDITIONS.keys() - {"features", "prompt"}]
+        panel.side_by_side([*edits], series, controls)
         panel.axes.set_ylim(0, 1.04)
     chart.share_rows()
     chart.legend(3)

@@ -442,12 +442,12 @@ def strict_chart(s: Settings, results: Results) -> Chart:
     chart = Chart("strict", caption, columns=3)
     panel = chart.panel("Three scores", x="Scored on", y="Accuracy", bounds=(0, 1))
     views = {"All": "", "Discs": "/occupied", "Boards": "/boards"}
-    series = {"mine": "Linear probe", "least-squares": "Least squares"} | BASELINES
-    for index, (name, label) in enumerate((series | {"untrained": "Untrained network"}).items()):
-        samples = results.columns(name + view for view in views.values())
-        panel.points(
-            [*views], samples, label, "ours" if index < 2 else "control", shift=index / 7 - 0.3
-        )
+    controls = BASELINES | {"untrained": "Untrained network"}
+    labels = {"mine": "Linear probe", "least-squares": "Least squares"} | controls
+    series = {
+        k: results.columns(name + view for view in views.values()) for name, k in labels.items()
+    }
+    panel.side_by_side([*views], series, controls.values())
     panel = chart.panel("Linear probe", x="Moves played", y="Accuracy per square", bounds=(0, 1))
     by_move = results["mine/by-layer-and-move"]
     for layer in sorted({0, s.model.layers // 2, s.model.layers - 1}):

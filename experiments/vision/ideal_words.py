@@ -19,13 +19,13 @@ from scipy.spatial.distance import pdist
 
 from toys.analysis.batching import map_in_batches
 from toys.analysis.factors import additivity, explained, fit_additive
+from toys.analysis.spectra import unit
 from toys.errors import InputError
 from toys.models.architecture import Architecture
 from toys.models.pretrained import Pretrained
 from toys.models.vision import ImageText
 from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
-from toys.plotting.panels import Role
 from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
@@ -274,10 +274,6 @@ def by_kind(n: int, texts: np.ndarray) -> list[np.ndarray]:
     return np.split(texts, [n * n, n * n + n])
 
 
-def unit(x: np.ndarray) -> np.ndarray:
-    return np.asarray(x / np.linalg.norm(x.astype(float), axis=1, keepdims=True))
-
-
 def decompose(n: int, texts: np.ndarray, seen: Bool[np.ndarray, " pairs"]) -> dict[str, Any]:
     """Distances from each pair's embedding to its ideal words' sum and its real words' mean."""
     labels, (pairs, shapes, colours) = every_combination((n, n)), by_kind(n, texts)
@@ -423,7 +419,7 @@ PUBLISHED = {
     for name, value in zip(("iw", "rw", "avg-squared"), values, strict=True)
 }
 
-READERS: dict[str, Role] = {"trained": "ours", "untrained": "control", "shuffled": "control"}
+READERS = ("trained", "untrained", "shuffled")
 
 
 def figures(s: Settings, results: Results) -> Iterator[Chart]:
@@ -491,9 +487,8 @@ def distance_chart(results: Results) -> Chart:
     }
     for (y, bounds), metrics in views.items():
         panel = chart.panel(x="", y=y, bounds=bounds)
-        for index, (reader, role) in enumerate(READERS.items()):
-            samples = results.columns(f"{reader}/{name}" for name in metrics.values())
-            panel.points([*metrics], samples, reader.title(), role, shift=0.2 * index - 0.2)
+        series = {r.title(): results.columns(f"{r}/{m}" for m in metrics.values()) for r in READERS}
+        panel.side_by_side([*metrics], series, controls=("Untrained", "Shuffled"))
     chart.legend()
     return chart
 
@@ -514,10 +509,9 @@ def naming_chart(results: Results) -> Chart:
         "Untrained": "untrained/ideal",
         "Shuffled": "shuffled/ideal",
     }
-    for index, (label, way) in enumerate(ways.items()):
-        samples = results.columns(f"{way}/{name}" for name in ("pair", *CONCEPTS))
-        role = READERS[way.partition("/")[0]]
-        panel.points(["Both", "Shape", "Colour"], samples, label, role, shift=0.12 * index - 0.3)
+    scores = "pair", *CONCEPTS
+    series = {k: results.columns(f"{way}/{name}" for name in scores) for k, way in ways.items()}
+    panel.side_by_side(["Both", "Shape", "Colour"], series, controls=("Untrained", "Shuffled"))
     panel.axes.set_ylim(0, 1.04)
     chart.legend(3)
     return chart

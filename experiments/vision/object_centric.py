@@ -21,7 +21,6 @@ from toys.analysis.slots import contrast, identifiability, match
 from toys.models.slots import AdditiveAutoencoder, Autoencoder, SlotAttention
 from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
-from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.metrics import R2, SIZE, bounded
@@ -421,10 +420,8 @@ def score_chart(s: Settings, results: Results) -> Chart:
     }
     for (heading, y), metrics in views.items():
         panel = chart.panel(heading, x="", y=y, bounds=R2)
-        for name, shift in zip(names, np.linspace(-0.25, 0.25, len(names)), strict=True):
-            role: Role = "control" if name == "untrained" else "ours"
-            samples = results.columns(f"{name}/{metric}" for metric in metrics.values())
-            panel.points([*metrics], samples, title(name), role, shift=shift)
+        series = {title(n): results.columns(f"{n}/{m}" for m in metrics.values()) for n in names}
+        panel.side_by_side([*metrics], series, controls=[title("untrained")])
     chart.legend(3)
     return chart
 

@@ -6,16 +6,9 @@ import pytest
 from scipy.special import softmax
 
 import toys
-from toys.runs.catalog import built_in
 from toys.worlds.topics import Topics
 from toys_experiments.latent import topic_structure, tree_filtering
 from toys_experiments.latent._words import CATEGORIES, PAIRS
-
-
-def small(name, changes):
-    """The smoke settings, with verdicts."""
-    changes = {**built_in()[name].presets["smoke"].changes, **changes}
-    return toys.run(name, changes, seeds=3, first_seed=2000, workers=1, progress=False)
 
 
 def holding(results):
@@ -35,7 +28,7 @@ def holding(results):
         ("symmetry-geometry", {"world.noise": 10, "corpus.pairs": 10}, set()),
     ],
 )
-def test_no_claim_holds_without_learning(name, changes, regardless):
+def test_no_claim_holds_without_learning(name, changes, regardless, small):
     results = small(name, changes)
     assert holding(results) <= regardless
     assert all(len(values) for values in results.sample(5).values())

@@ -21,9 +21,7 @@ def test_untrained_networks_pass_no_claim_though_the_analyses_train():
     verdicts = {claim.id: claim.verdict for claim in results.claims}
     # Linear edits do fail here, but on a network that cannot copy, and that shows nothing.
     assert verdicts.pop("linear-does-not") == "inconclusive"
-    # Three seeds may leave the check on the planted code undecided, which withholds that verdict.
-    assert "holds" not in verdicts.values()
-    assert [c.rules[0].verdict for c in results.claims if c.id in verdicts] == ["fails"] * 5
+    assert list(verdicts.values()) == ["fails"] * 5
 
 
 @pytest.mark.slow

@@ -111,6 +111,10 @@ def test_skew_is_given_as_the_reason_when_it_alone_withholds_a_verdict():
     )
 
 
+def test_skew_does_not_withhold_a_verdict_that_is_far_from_its_threshold():
+    assert verdict([Rule("x", above=0.9, bounds=(0, 1))], x=[1, 1, 0.99]) == "holds"
+
+
 def test_skew_does_not_save_a_claim_that_plainly_fails():
     assert verdict([Rule("x", above=0.5, bounds=(0, 1))], x=[0, 0, 0.02]) == "fails"
 

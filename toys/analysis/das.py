@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from toys.analysis.bijections import cayley
+
 States = Float[Array, "batch width"]
 
 # The assignment's logits are stored divided by this, so that under Adam they can settle within the
@@ -20,11 +22,7 @@ class Alignment(nnx.Module):
         self.choice = nnx.Param(0.01 / _LOGIT_GAIN * jax.random.normal(key, (width, variables + 1)))
 
     def rotation(self) -> Float[Array, "width width"]:
-        """The Cayley transform of a skew-symmetric matrix, which is always orthogonal."""
-        skew = (self.generator[...] - self.generator[...].T) / 2
-        identity = jnp.eye(len(skew))
-        rotation: Array = jnp.linalg.solve(identity + skew, identity - skew)
-        return rotation
+        return cayley(self.generator[...])
 
     def assignment(self, key: PRNGKeyArray | None = None) -> Float[Array, "width variables"]:
         """One-hot rows, or zeros for no variable. A key draws them, by straight-through Gumbel."""

@@ -3,6 +3,8 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from toys.analysis.spectra import unit
+
 Embeddings = Float[np.ndarray, "cells size"]
 
 
@@ -12,12 +14,8 @@ def gaps(cells: int) -> Int[np.ndarray, "2 cells cells"]:
     return np.asarray(np.abs(places[:, :, None] - places[:, None]))
 
 
-def _unit(embeddings: Embeddings) -> Embeddings:
-    return np.asarray(embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True), float)
-
-
 def cosines(embeddings: Embeddings) -> Float[np.ndarray, "cells cells"]:
-    return np.asarray(_unit(embeddings) @ _unit(embeddings).T)
+    return np.asarray(unit(embeddings) @ unit(embeddings).T)
 
 
 def neighbour_share(embeddings: Embeddings) -> float:
@@ -43,5 +41,5 @@ def unfold(embeddings: Embeddings, cells: Int[np.ndarray, " kept"]) -> Float[np.
 
     points = np.full((len(embeddings), 2), np.nan)
     isomap = Isomap(n_neighbors=len(embeddings) // 4, eigen_solver="dense")
-    points[cells] = isomap.fit_transform(_unit(embeddings[cells]))
+    points[cells] = isomap.fit_transform(unit(embeddings[cells]))
     return points

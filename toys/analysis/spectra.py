@@ -14,6 +14,12 @@ class Principal(NamedTuple):
     axes: Float[np.ndarray, "width components"]
 
 
+def unit(x: Float[np.ndarray, "*count width"]) -> Float[np.ndarray, "*count width"]:
+    """In float64. A zero vector stays zero."""
+    x = np.asarray(x, float)
+    return np.asarray(x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-300))
+
+
 def spectral_embedding(matrix: Float[np.ndarray, "count count"], rank: int | None = None) -> Rows:
     """Columns in order of |eigenvalue|. At full rank their Gram matrix is |matrix|."""
     values, vectors = np.linalg.eigh(matrix)

@@ -42,7 +42,9 @@ def skewed_interval(samples: ArrayLike, bounds: tuple[float, float]) -> Estimate
     error = values.std(ddof=1) / np.sqrt(len(values))
     # The log of the odds above : below, whose error is the mean's times its slope.
     reach = special.stdtrit(len(values) - 1, 1 - _SKEWED_TAIL) * error * (1 / above + 1 / below)
-    factors = np.exp(np.minimum(reach, 50) * np.array([-1, 1]))
+    # Even squared normal errors, more skewed than exponential ones, rarely average further down.
+    furthest = np.log(len(values) / special.chdtri(len(values), 1 - _TAIL))
+    factors = np.exp(min(reach, furthest) * np.array([-1, 1]))
     ends = mean + (factors - 1) / (1 / above + factors / below)
     return Estimate(mean, np.minimum(low, ends[0]), np.maximum(high, ends[1]))
 

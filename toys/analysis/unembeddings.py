@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from jaxtyping import Float, Int
 
+from toys.analysis.spectra import unit
+
 Vectors = Float[np.ndarray, "*count width"]
 
 
@@ -15,10 +17,6 @@ def whitener(unembedding: Float[np.ndarray, "tokens width"]) -> Callable[[Vector
     used = variances > 1e-13 * variances[-1]
     root = axes[:, used] / np.sqrt(variances[used]) @ axes[:, used].T
     return lambda rows: np.asarray((rows - mean) @ root)
-
-
-def unit(x: Vectors) -> Vectors:
-    return np.asarray(x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), 1e-300))
 
 
 def left_out_directions(differences: Vectors, groups: Int[np.ndarray, " count"]) -> Vectors:

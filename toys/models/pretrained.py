@@ -62,14 +62,23 @@ class Pretrained:
 
     def unembedding(self) -> Float[np.ndarray, "tokens width"]:
         """A language model's output vectors."""
+        return np.asarray(self._language_model.get_output_embeddings().weight.detach().numpy())
+
+    def last_states(self, prompts: Sequence[str], block: int) -> Embeddings:
+        """A language model's residual stream as it enters a block, at each prompt's last token."""
         import torch
 
-        model, report = self._load(
-            "AutoModelForCausalLM", dtype=torch.float32, output_loading_info=True
+        model = self._language_model
+        if block >= (blocks := model.config.num_hidden_layers):
+            raise InputError(f"{self.name} has blocks 0 to {blocks - 1}, and no block {block}.")
+        spelled = [torch.tensor(ids) for ids in self._tokenizer(list(prompts))["input_ids"]]
+        # A causal model cannot see the padding after a prompt.
+        tokens = torch.nn.utils.rnn.pad_sequence(spelled, batch_first=True)
+        with torch.inference_mode():
+            states = model.base_model(tokens, output_hidden_states=True).hidden_states[block]
+        return np.stack(
+            [row[len(ids) - 1].numpy() for row, ids in zip(states, spelled, strict=True)]
         )
-        if lost := sorted(report["missing_keys"]):
-            raise InputError(f"The weights of {self.name} lack {lost[0]}.")
-        return np.asarray(model.get_output_embeddings().weight.detach().numpy())
 
     def single_tokens(self, words: Sequence[str]) -> list[int]:
         """Each word's id in the middle of a sentence, or -1 if it is not one known token."""
@@ -97,9 +106,16 @@ class Pretrained:
 
     @cached_property
     def _model(self) -> Any:
+        return self._network("AutoModel")
+
+    @cached_property
+    def _language_model(self) -> Any:
+        return self._network("AutoModelForCausalLM")
+
+    def _network(self, kind: str) -> Any:
         import torch
 
-        model, report = self._load("AutoModel", dtype=torch.float32, output_loading_info=True)
+        model, report = self._load(kind, dtype=torch.float32, output_loading_info=True)
         missing = sorted(report["missing_keys"])
         if lost := [key for key in missing if not key.startswith("pooler.")]:
             raise InputError(f"The weights of {self.name} lack {lost[0]}.")

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
@@ -96,6 +97,9 @@ def _add_legend(figure: Figure, layout: Layout) -> None:
     room = figure.bbox.width - 0.1 * figure.dpi
     for columns in range(min(layout.legend_columns, len(entries)), 0, -1):
         legend = figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+        for handle in legend.legend_handles:
+            if isinstance(handle, Line2D):  # a dense scatter's own dots are too small to tell apart
+                handle.set_markersize(max(handle.get_markersize(), 3.5))
         if legend.get_window_extent().width <= room:
             return
         if columns > 1:

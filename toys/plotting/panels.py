@@ -1,6 +1,6 @@
 """The kinds of series that a panel can hold. Each writes down every point that it draws."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -85,6 +85,20 @@ class Panel:
         self.ranges(
             categories, self._estimate(label, categories, samples), label, role, shift=shift
         )
+
+    def side_by_side(
+        self,
+        categories: Sequence[object],
+        series: Mapping[str, Float[np.ndarray, "seeds categories"]],
+        controls: Container[str] = (),
+    ) -> dict[str, float]:
+        """`points` for each label, spread out within a category. Gives each label's shift."""
+        gap = min(0.2, 0.7 / len(series))
+        shifts = {label: gap * (i - (len(series) - 1) / 2) for i, label in enumerate(series)}
+        for label, samples in series.items():
+            role: Role = "control" if label in controls else "ours"
+            self.points(categories, samples, label, role, shift=shifts[label])
+        return shifts
 
     def ranges(
         self,

@@ -54,11 +54,6 @@ class LinearSystem:
         """From an estimate to the expected outputs, if the inputs to come have mean zero."""
         return np.vstack([self.c @ np.linalg.matrix_power(self.a, i) for i in range(horizon)])
 
-    def filter_weights(self, lags: int) -> Float[np.ndarray, "states features"]:
-        """From a window's past to the estimate, leaving out what came before the window."""
-        decay = [np.linalg.matrix_power(self.a - self.gain @ self.c, i) for i in range(lags)]
-        return np.hstack([power @ source for source in (self.gain, self.b) for power in decay])
-
     def random_inputs(self, random: np.random.Generator, length: int) -> np.ndarray:
         return random.normal(0, self.b.shape[1] ** -0.5, (length, self.b.shape[1]))
 

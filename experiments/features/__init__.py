@@ -1,0 +1,1 @@
+"""Small classic models of how features are stored, found, edited and erased."""
