@@ -38,7 +38,7 @@ def remake(runs: Path, variant: str) -> None:
     if not finished.exists():
         toys.run(name, preset=preset, out=folder)
         finished.touch()
-    copy(toys.load(folder), FIGURES / variant)
+    copy(toys.load(folder), FIGURES / variant.removesuffix("/quick"))
 
 
 def main(runs: str, *wanted: str) -> None:
@@ -56,4 +56,4 @@ def main(runs: str, *wanted: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(*sys.argv[1:]) if sys.argv[1:] else sys.exit(__doc__)

@@ -109,6 +109,8 @@ def public_surface():
         found = getattr(importlib.import_module(module), name)
         if not hasattr(found, "model_fields"):
             yield from parameters(f"{module}.{name}", found)
+        elif module != "toys":
+            yield from (f"{module}.{name} {field}".strip() for field in ("", *found.model_fields))
     for kind in (toys.Results, toys.Sweep):
         yield from (f"{kind.__name__}.{field}" for field in kind.model_fields)
         for name in vars(kind).keys() - {"model_config", "model_post_init", "attach", "write"}:

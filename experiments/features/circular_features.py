@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
+from scipy.linalg import orthogonal_procrustes
 from sklearn.metrics import adjusted_rand_score
 
 from toys.analysis.circles import (
@@ -51,8 +52,9 @@ PAPER = Paper(
 DEPARTURES = (
     "The mixture index searches a grid of lines, where the authors' gradient ascent falls short "
     "of the maximum. The mutual information is not smoothed. The mixture's lines are our own.",
-    "The authors edit Mistral and Llama. Ours is a small network that adds, and a circle is "
-    "written by least squares from the circle to the activations.",
+    "The authors edit Mistral and Llama. Ours is a narrow quadratic network, trained to add by "
+    "cross-entropy. A circle is written by least squares from the circle to the activations, and "
+    "its radius is not varied.",
     "A real model is read at the last word of our own, model-written, phrases, with no dictionary. "
     "Its seeds vary only the split of the phrases and the controls.",
 )
@@ -285,7 +287,7 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
 
 
 BOUNDS = (
-    bounded(SIZE, "*/separability", "adder/strongest", "adder/circles")
+    bounded(SIZE, "*/separability", "adder/strongest", "adder/circles", "*/closing-gap")
     | bounded(COSINE, "*/agreement")
     | bounded(R2, "*/explained")
     | bounded(SHARE, "*")
@@ -302,8 +304,14 @@ def claims(s: Settings) -> Iterator[Claim]:
             yield Claim(
                 cycle,
                 f"The {cycle} lie in order on a circle (overlap, on held-out phrases).",
-                (Rule(ours, above=0.7), *(Rule(ours, minus=each, above=0.1) for each in controls)),
+                (
+                    Rule(ours, above=0.7),
+                    *(Rule(ours, minus=each, above=0.1) for each in controls),
+                    Rule(f"{cycle}/trained/neighbours", above=0.9),
+                    Rule(f"{cycle}/trained/closing-gap", below=1.5),
+                ),
                 control=("shuffled, 95th percentile", controls[0]),
+                extension=True,
             )
         return
     yield Claim(
@@ -340,7 +348,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             "all",
             "With the rest averaged, setting a number's main circles gives the new sum.",
         ),
-        ("in-place", "all", "So it does with the rest left as it was."),
+        ("in-place", "all", "With the rest kept, setting those circles gives the new sum too."),
         ("alone", "one", "With the rest averaged, one circle is enough."),
     ):
         ours, control = (f"{name}/{edit}/{count}" for name in ("circles", "shuffled"))
@@ -463,8 +471,14 @@ def calendar_chart(s: Settings, results: Results) -> Chart:
         panel.axes.scatter(
             points[..., 0], points[..., 1], 9, turns, cmap="twilight", vmax=1, ec="black", lw=0.2
         )
-        for index, word in enumerate(words.split()):
-            panel.note(word, *points[:, index].T)
-            panel.axes.annotate(word[:3], 1.3 * centres[index], ha="center", va="center")
-        panel.axes.margins(0.2)
+        # Names stand on an even ring, turned to fit, since neighbouring words can nearly coincide.
+        ring = on_circle(turns[0]) @ orthogonal_procrustes(on_circle(turns[0]), centres)[0]
+        reach = 1.25 * np.linalg.norm(points, axis=2).max()
+        for word, own, place in zip(
+            words.split(), points.swapaxes(0, 1), reach * ring, strict=True
+        ):
+            panel.note(word, *own.T)
+            panel.axes.plot(*np.transpose([own.mean(0), 0.86 * place]), color=GREYS[1], lw=0.4)
+            panel.axes.text(place[0], place[1], word[:3], ha="center", va="center")
+        panel.axes.set(xlim=(-1.2 * reach, 1.2 * reach), ylim=(-1.2 * reach, 1.2 * reach))
     return chart

@@ -1,6 +1,6 @@
 """Removing one well-chosen direction hides a yes/no concept from every linear probe.
 
-R-LACE finds it by a game, and LEACE in closed form. INLP needs many more directions.
+R-LACE finds it by a game, and LEACE in closed form. INLP needs more directions.
 """
 
 from collections.abc import Iterator, Mapping
@@ -208,6 +208,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             (Rule(f"{name}-1/linear", above=0.45, below=0.55),),
             control=("random direction", "random-1/linear"),
             requires=readable,
+            extension=name == "leace",
         )
     yield Claim(
         "inlp-needs-more",
@@ -237,6 +238,7 @@ def claims(s: Settings) -> Iterator[Claim]:
         "LEACE changes the vectors less than removing that difference does (share of variance).",
         (Rule("means-1/change", minus="leace-1/change", above=0.01),),
         control=("LEACE", "leace-1/change"),
+        extension=True,
     )
     yield Claim(
         "nonlinear-remains",
@@ -246,6 +248,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             Rule("leace-1/nonlinear", minus="leace-1/linear", above=0.15),
         ),
         control=("linear probe", "leace-1/linear"),
+        extension=True,
     )
 
 

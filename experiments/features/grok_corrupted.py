@@ -36,6 +36,7 @@ DEPARTURES = (
     "The settings and the published values are from the authors' notebook, of single runs.",
     "Minibatches are drawn with replacement. Batch normalisation is evaluated by the statistics "
     "of the whole table, and not by running ones.",
+    "The phase maps, over the split and the share of wrong labels, are left to sweeps.",
 )
 
 
@@ -51,7 +52,7 @@ class Model(Section):
 
 
 class Train(Section):
-    steps: int = setting(500, "On the whole set; 0 leaves it untrained", ge=0, le=MAX_STEPS)
+    steps: int = setting(500, "Of the networks with mild and full decay", ge=0, le=MAX_STEPS)
     learning_rate: float = setting(0.01, "AdamW's", gt=0)
     weight_decay: float = setting(15.0, "Decoupled, and enough to undo memorising", ge=0)
     mild_decay: float = setting(5.0, "Which undoes part of it", ge=0)
@@ -202,6 +203,14 @@ BOUNDS = bounded(COSINE, "*/correlation") | bounded(SHARE, "*")
 
 
 def claims(s: Settings) -> Iterator[Claim]:
+    """Accuracy on wrong labels means nothing where there are none."""
+    for claim in every_claim(s):
+        split = s.minibatch if "normed/" in claim.rule else s.world
+        if split.corrupted or "wrong" not in claim.rule:
+            yield claim
+
+
+def every_claim(s: Settings) -> Iterator[Claim]:
     def generalises(name: str) -> Rule:
         return Rule(f"{name}/test", above=0.9)
 
@@ -308,7 +317,11 @@ PUBLISHED = {
 def figures(s: Settings, results: Results) -> Iterator[Chart]:
     yield training_chart(s, results)
     yield neuron_chart(s, results)
-    yield pruning_chart(results)
+    yield pruning_chart(s, results)
+
+
+def parts_of(split: World | Minibatch) -> dict[str, str]:
+    return {part: label for part, label in PARTS.items() if split.corrupted or part != "wrong"}
 
 
 def training_chart(s: Settings, results: Results) -> Chart:
@@ -326,7 +339,7 @@ def training_chart(s: Settings, results: Results) -> Chart:
             else f"Decay {cell.decay:g}"
         )
         panel = chart.panel(heading, x="Step", y="Accuracy", bounds=SHARE)
-        for part, label in PARTS.items():
+        for part, label in parts_of(s.minibatch if cell.minibatch else s.world).items():
             panel.curve(results[f"{name}/curve/step"][0], results[f"{name}/curve/{part}"], label)
     chart.share_rows()
     chart.legend()
@@ -353,12 +366,12 @@ def neuron_chart(s: Settings, results: Results) -> Chart:
     return chart
 
 
-def pruning_chart(results: Results) -> Chart:
+def pruning_chart(s: Settings, results: Results) -> Chart:
     caption = "Accuracy as neurons are removed from the network with no decay, without retraining."
     chart = Chart("pruning", caption, columns=3)
     for order, heading in ORDERS.items():
         panel = chart.panel(heading, x="Share pruned", y="Accuracy", bounds=SHARE)
-        for part, label in PARTS.items():
+        for part, label in parts_of(s.world).items():
             panel.curve(PRUNED, results[f"{order}/curve/{part}"], label)
     chart.share_rows()
     chart.legend()

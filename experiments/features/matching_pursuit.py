@@ -169,12 +169,14 @@ def matched(code: Float[np.ndarray, "count latents"], features: np.ndarray) -> n
 def against_truth(atoms: np.ndarray, true: Float[np.ndarray, "features width"]) -> dict[str, Any]:
     across, among, (children,) = atoms @ true.T, atoms @ atoms.T, np.nonzero(PARENTS >= 0)
     siblings = (PARENTS[:, None] == PARENTS) & ~np.eye(len(PARENTS), dtype=bool)
+    errors = np.square(among - true @ true.T)
     return {
         "across": across.astype(np.float16),
         "among": among.astype(np.float16),
         "absorption": across[children, PARENTS[children]].mean(),
         "recovery": across.diagonal().mean(),
-        "flat": np.square(among - true @ true.T)[siblings].mean(),
+        "flat": errors[siblings].mean(),
+        "flat-children": errors[children][siblings[children]].mean(),
         "levels": np.square(among[children][:, PARENTS < 0]).mean(),
     }
 
@@ -204,7 +206,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             requires=(found(f"equal-{method}"),),
         )
     for case, words in {
-        "equal": "Matching pursuit's do not.",
+        "equal": "Matching pursuit's children do not absorb their parents.",
         "faint": "Nor do they if children are half as strong, and barely vary.",
     }.items():
         ours, relu = (f"{case}-{method}/absorption" for method in ("pursuit", "relu"))
@@ -221,25 +223,33 @@ def claims(s: Settings) -> Iterator[Claim]:
     ours, relu = "equal-matryoshka/absorption", "equal-relu/absorption"
     yield Claim(
         "matryoshka-absorbs-less",
-        "Matryoshka's absorb less than a ReLU dictionary's.",
+        "Matryoshka's children absorb less than a ReLU dictionary's.",
         (Rule(ours, below=0.4), Rule(relu, minus=ours, above=0.1), found("equal-matryoshka")),
         control=("ReLU", relu),
     )
     mild, strong = (f"cosine-{cosine:g}" for cosine in (moderate(s.world), max(s.world.cosines)))
+    limit = max(0.02 * (moderate(s.world) / 0.3) ** 2, 0.001)  # under a quarter of losing it all
     yield Claim(
         "keeps-siblings",
-        f"Matching pursuit keeps siblings' cosine of {moderate(s.world):g} (squared error).",
-        (Rule(f"{mild}-pursuit/flat", below=0.02), found(f"{mild}-pursuit")),
+        f"Matching pursuit keeps siblings' cosine of {moderate(s.world):g}, and the levels apart "
+        "(squared error).",
+        (
+            *(
+                Rule(f"{mild}-pursuit/{e}", below=limit)
+                for e in ("flat", "flat-children", "levels")
+            ),
+            found(f"{mild}-pursuit"),
+        ),
         control=("Matryoshka", f"{mild}-matryoshka/flat"),
     )
     yield Claim(
         "matryoshka-distorts",
-        f"Matryoshka's error is larger, there and at {max(s.world.cosines):g}.",
+        f"Matryoshka's error among siblings is larger, there and at {max(s.world.cosines):g}.",
         tuple(
             Rule(f"{case}-matryoshka/flat", minus=f"{case}-pursuit/flat", above=0.02)
             for case in dict.fromkeys([mild, strong])
         ),
-        requires=(found(f"{mild}-pursuit"),),
+        requires=(found(f"{mild}-pursuit"), found(f"{mild}-matryoshka")),
     )
     yield Claim(
         "needs-variation",
@@ -305,9 +315,11 @@ def cosine_chart(s: Settings, results: Results) -> Chart:
 
 
 def error_chart(s: Settings, results: Results) -> Chart:
+    cut = results.columns(f"{case}-pursuit/cut-short" for case in cases(s.world)).mean(0).max()
     caption = (
         "The squared error of the learned cosines (a) between siblings and (b) between levels. "
-        f"(c) Active latents, where the true features number {MEAN_ACTIVE:.2f}."
+        f"(c) Active latents, where the true features number {MEAN_ACTIVE:.2f}. The limit of "
+        f"{s.model.rounds} rounds cuts matching pursuit short on up to {cut:.1%} of inputs."
     )
     chart, cosines = (
         Chart("errors", caption, columns=3),

@@ -36,8 +36,10 @@ PAPER = Paper(
     arxiv="2507.08802",
 )
 DEPARTURES = (
-    "Every batch is fresh, and training has a fixed length, with no early stopping.",
+    "Every batch is fresh, and training has a fixed length, with no early stopping "
+    "or halving of the rate.",
     "The paper's claim about untrained networks is for language models, which are not run here.",
+    "There is no greedy baseline. The hidden width and the network's steps are left to sweeps.",
 )
 
 
@@ -199,16 +201,16 @@ def claims(s: Settings) -> Iterator[Claim]:
         "linear-fades",
         "A linear map finds the algorithm's variables in part at layer 1, and less at layer 3.",
         (
-            Rule(score("linear", 1), above=0.6),
+            works := Rule(score("linear", 1), above=0.6),
             Rule(score("linear", 1), minus=score("linear", 3), above=0.1),
         ),
         control=("layer 3", score("linear", 3)),
     )
     yield Claim(
         "linear-fails",
-        "At layer 3, its interchange accuracy is near chance.",
+        "At layer 3, a linear map's interchange accuracy is near chance.",
         (Rule(score("linear", 3), below=0.55),),
-        requires=(learned,),
+        requires=(learned, works),
     )
     yield Claim(
         "nonlinear-succeeds",
@@ -228,7 +230,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     ours, control = (score(kind, 1, of="untrained") for kind in ("nonlinear", "linear"))
     yield Claim(
         "untrained",
-        "It finds them in part at layer 1 of an untrained network.",
+        "A nonlinear map finds the variables in part at layer 1 of an untrained network.",
         (Rule(ours, above=0.55), Rule(ours, minus=control, above=0.05)),
         control=("linear", control),
         extension=True,

@@ -33,8 +33,9 @@ PAPER = Paper(
     year=2022,
 )
 DEPARTURES = (
-    "Of a cell's restarts, the verdicts take the one with the least loss on fresh data. The "
-    "article's phase map, which averages all but the worst, is drawn too.",
+    "The phase map is judged on each cell's restart with the least loss on fresh data. The "
+    "article's, which averages all but the worst, is drawn too. Only it and the plane restart.",
+    "Xavier's scale is that of one model. The notebook's is smaller, being that of a whole stack.",
     "The models in one stack are fed from the same random draws.",
     "The plane's five features are equally important, so that a pentagon is possible.",
 )
@@ -44,7 +45,7 @@ Density = Annotated[float, Field(ge=1e-6, le=1)]
 
 class World(Section):
     features: int = setting(20, "Of the models whose stored features are counted", ge=2, le=10_000)
-    decay: float = setting(0.7, "Each feature's importance over the one before", gt=0, le=1)
+    decay: float = setting(0.7, "Each feature's importance over the one before", gt=0, lt=1)
     densities: Several[Density] = setting(
         (1.0, 0.32, 0.1, 0.032, 0.01, 0.001), "The chance that a feature is on", guessed=True
     )
@@ -53,6 +54,10 @@ class World(Section):
 class Model(Section):
     width: int = setting(5, "Dimensions", ge=1, le=10_000)
     scale: float = setting(1.0, "Of the initial weights, times Xavier's", guessed=True, gt=0)
+
+
+class Recipe(Train):
+    weight_decay: float = setting(0.01, "Decoupled decay of every parameter", guessed=True, ge=0)
 
 
 class Phases(Section):
@@ -69,14 +74,14 @@ class Geometry(Section):
 class Settings(Section):
     world: World = World()
     model: Model = Model()
-    train: Train = Train(steps=10_000, batch_size=1024, weight_decay=0.01)
+    train: Recipe = Recipe(steps=10_000, batch_size=1024)
     phases: Phases = Phases()
     geometry: Geometry = Geometry()
 
     @model_validator(mode="after")
     def _some_features_must_share(self) -> Self:
-        if self.model.width >= self.world.features:
-            raise ValueError("model.width must be below world.features")
+        if 2 * self.model.width > self.world.features:
+            raise ValueError("model.width must be at most half of world.features")
         return self
 
 
@@ -97,7 +102,11 @@ PRESETS = {
 
 PLANE_DENSITIES = (1.0, 0.5, 0.2, 0.05)
 FRACTIONS = {"3/4": 3 / 4, "2/3": 2 / 3, "1/2": 1 / 2, "2/5": 2 / 5, "3/8": 3 / 8}
-SHAPES = {"pairs": [1 / 2], "pentagons": [2 / 5], "solids": [3 / 4, 2 / 3, 3 / 8]}
+SHAPES = {  # each polytope's dimensions and vertices
+    "pairs": [(1, 2)],
+    "pentagons": [(2, 5)],
+    "solids": [(3, 4), (2, 3), (3, 8)],
+}
 STORED, NEAR, TEST_BATCHES = 0.5, 0.005, 32
 
 
@@ -231,20 +240,21 @@ def dimensionality(weights: Float[np.ndarray, "*models width features"]) -> np.n
 
 
 def geometry(weights: np.ndarray, densities: np.ndarray) -> dict[str, Any]:
-    """Dense features have no preferred basis, and very sparse ones have no distinct fractions."""
-    shares, middling = dimensionality(weights), (densities < 1) & (densities >= 1 / 7)
-    stored = shares[middling][np.linalg.norm(weights, axis=1)[middling] >= STORED]
+    """A polytope's features have its fraction, and are orthogonal to all but each other.
 
-    def near(fractions: np.ndarray) -> float:
-        return float((abs(stored[:, None] - fractions) < NEAR).any(1).sum() / max(len(stored), 1))
-
+    Dense features have no preferred basis, and very sparse ones no distinct fractions.
+    """
+    shares, stored = dimensionality(weights), np.linalg.norm(weights, axis=1) >= STORED
+    directions = unit(weights.mT) * stored[..., None]
+    group = (abs(directions @ directions.mT) > 0.1).sum(2)
+    counted = stored & ((densities < 1) & (densities >= 1 / 7))[:, None]
     found = {
         "shares": shares.astype(np.float32),
         "per-feature": weights.shape[1] / np.square(weights).sum((1, 2)),
     }
-    for name, fractions in SHAPES.items():
-        beside = (near(np.add(fractions, 2.5 * side * NEAR)) for side in (-1, 1))
-        found |= {name: near(np.array(fractions)), f"beside-{name}": sum(beside) / 2}
+    for name, shapes in SHAPES.items():
+        inside = [(abs(shares - d / k) < NEAR) & (group == k) & counted for d, k in shapes]
+        found[name] = np.sum(inside) / max(counted.sum(), 1)
     return found
 
 
@@ -300,7 +310,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     yield Claim(
         "many-pairs",
-        "Among many features, a large share have half a dimension each, in opposite pairs.",
+        "Among many features, a large share form pairs, with half a dimension each.",
         (
             Rule("geometry/pairs", above=0.25),
             Rule("geometry/pairs", minus="random/pairs", above=0.2),
@@ -308,15 +318,15 @@ def claims(s: Settings) -> Iterator[Claim]:
         control=("random directions", "random/pairs"),
     )
     for name, statement in {
-        "pentagons": "Others cluster at 2/5 of a dimension, as in a pentagon.",
-        "solids": "Others cluster at 3/4, 2/3 or 3/8: a tetrahedron, a triangle or an antiprism.",
+        "pentagons": "Others form pentagons, with 2/5 of a dimension each.",
+        "solids": "Others form tetrahedra, triangles or antiprisms, with 3/4, 2/3 or 3/8.",
     }.items():
-        ours, control = f"geometry/{name}", f"geometry/beside-{name}"
+        ours, control = f"geometry/{name}", f"random/{name}"
         yield Claim(
             f"many-{name}",
             statement,
             (Rule(ours, above=0.02), Rule(ours, minus=control, above=0.02)),
-            control=("just beside", control),
+            control=("random directions", control),
         )
 
 
@@ -432,7 +442,7 @@ def geometry_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"{s.geometry.features} equally important features in {s.geometry.width} dimensions. (a) "
         "Dimensions over the weights' squared norm. (b) Each feature's own share of a dimension, "
-        f"for seed {results.measured_seeds[0]}, spread out sideways."
+        f"for seed {results.measured_seeds[0]}, spread out sideways. The unnamed line is 3/8."
     )
     chart, sparsity = (
         Chart("geometry", caption, columns=2, height=2.2),

@@ -529,12 +529,12 @@ def dictionary_chart(results: Results) -> Chart:
         "(b) Active latents. (c) Explained variance."
     )
     chart = Chart("dictionaries", caption, columns=3)
-    for metric, y in {
-        "correlation": "Correlation",
-        "active": "Latents",
-        "explained": "Share",
-    }.items():
-        panel = chart.panel(x="", y=y, bounds=(0, inf if metric == "active" else 1))
+    for metric, heading, y in (
+        ("correlation", "Recovery", "Correlation"),
+        ("active", "Sparsity", "Latents"),
+        ("explained", "Fit", "Share"),
+    ):
+        panel = chart.panel(heading, x="", y=y, bounds=(0, inf if metric == "active" else 1))
         samples = results.columns(f"dictionary/{kind}/{metric}" for kind in DICTIONARIES)
         panel.points([*DICTIONARIES.values()], samples, "Trained")
         if metric == "correlation":

@@ -21,12 +21,13 @@ from toys.models.tables import LookupTables
 from toys.plotting.charts import Chart
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, bounded
+from toys.runs.metrics import COSINE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Distinct, Section, setting
 from toys.training.job import Context, Job, Trained, fit
 from toys.training.objectives import cross_entropy
 from toys.worlds.concepts import ConceptWorld, random_world
+from toys.worlds.randomness import generator_of
 
 PAPER = Paper(
     "On the Origins of Linear Representations in Large Language Models",
@@ -238,7 +239,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     found: dict[str, Any] = {}
     for table, cells in tables(s).items():
         for cell in cells:
-            found |= {f"{cell.name}/{k}": v for k, v in examine(trained[cell.name], key).items()}
+            found |= within(cell.name, examine(trained[cell.name], key))
         for version in ("", "untrained/", "shuffled/") if cells else ():
             names = [f"{cell.name}/{version}{quantity}" for cell in cells for quantity in COSINES]
             found[f"{table}/{version}mean"] = np.mean([found[name] for name in names])
@@ -248,7 +249,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
 def examine(run: Trained, key: PRNGKeyArray) -> dict[str, Any]:
     world: ConceptWorld = run.data
     f, g = vectors(run.model)
-    shuffle = np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation
+    shuffle = generator_of(key).permutation
     versions = {
         "": (f, g),
         "untrained/": vectors(run.untrained),

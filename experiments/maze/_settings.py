@@ -1,7 +1,6 @@
 """The mazes and the networks, which both papers share. Equal settings give them the same models."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
@@ -67,10 +66,6 @@ class Shared(Section):
     world: World = World()
     model: Models = Models(layers=6)
     train: Pretrain = Pretrain()
-
-
-def named(prefix: str, measurements: Mapping[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}/{name}": value for name, value in measurements.items()}
 
 
 def title(scheme: str) -> str:

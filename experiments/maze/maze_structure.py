@@ -24,7 +24,7 @@ from toys.plotting.panels import Role
 from toys.plotting.replays import Frame, Replay, maze_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, SHARE, SIZE, bounded
+from toys.runs.metrics import COSINE, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
@@ -43,7 +43,6 @@ from toys_experiments.maze._settings import (
     SHARED_DEPARTURES,
     SMOKE,
     Shared,
-    named,
     solves,
     title,
 )
@@ -116,7 +115,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     sets = take(fitted, slice(s.analysis.probe_mazes)), validation, test
 
     found: dict[str, Any] = {**count_layouts(s, trained[s.model.positions[0]], test)}
-    found |= named("walk", rates(walk(lattice, walk_key, test.maze), test.maze))
+    found |= within("walk", rates(walk(lattice, walk_key, test.maze), test.maze))
     found |= wall_baselines(lattice, sets[0], test)
     found |= {"example/layout": test.maze.layout[:SHOWN], "example/path": test.maze.path[:SHOWN]}
     for scheme in s.model.positions:
@@ -124,12 +123,12 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         tokens, judged = solve_all(lattice, run.model, test)
         own: dict[str, Any] = rates(judged, test.maze) | {"routes": route(tokens[:SHOWN])}
         own |= examine(lattice, run.model, *sets)
-        own |= named("untrained", examine(lattice, run.untrained, *sets))
+        own |= within("untrained", examine(lattice, run.untrained, *sets))
         early = take(fitted, slice(s.analysis.snapshot_mazes))
         own |= over_training(s, run, early, validation, own["walls/layer"], found["walk/exact"])
-        found |= named(scheme, own)
+        found |= within(scheme, own)
     if s.analysis.file:
-        found |= named("file", solve_file(s, trained, walk_key))
+        found |= within("file", solve_file(s, trained, walk_key))
     return found
 
 
@@ -152,10 +151,10 @@ def solve_file(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -
     mazes = map_in_batches(shortest, written, BATCH)
     posed = pose(lattice, key, mazes, max(int(mazes.layout.sum(1).max()), 1))
     found: dict[str, Any] = {"mazes": rows(mazes), "unfit": unfit}
-    found |= named("walk", rates(walk(lattice, key, mazes), mazes))
+    found |= within("walk", rates(walk(lattice, key, mazes), mazes))
     found["trainable"] = belongs(jnp.asarray(canonical(lattice, mazes.layout)), "train").sum()
     for scheme in s.model.positions:
-        found |= named(scheme, rates(solve_all(lattice, trained[scheme].model, posed)[1], mazes))
+        found |= within(scheme, rates(solve_all(lattice, trained[scheme].model, posed)[1], mazes))
     return found
 
 
@@ -163,9 +162,9 @@ def examine(
     lattice: Lattice, network: Transformer, fitted: Posed, validation: Posed, test: Posed
 ) -> dict[str, Any]:
     return (
-        named("walls", probe_walls(lattice, network, fitted, validation, test))
-        | named("embeddings", embedding_geometry(network))
-        | named("attention", adjacency(lattice, network, validation, test))
+        within("walls", probe_walls(lattice, network, fitted, validation, test))
+        | within("embeddings", embedding_geometry(network))
+        | within("attention", adjacency(lattice, network, validation, test))
     )
 
 
@@ -288,7 +287,7 @@ def over_training(
         exact.append(solve_all(lattice, network, validation)[1].exact.mean().item())
     lag = halfway(steps, probed, probed[0]) - halfway(steps, exact, chance)
     found = {"step": steps, "exact": exact, "walls": probed, "walls-gain": probed[-1] - probed[0]}
-    return named("training", found | {"lag": lag / max(s.train.steps, 1)})
+    return within("training", found | {"lag": lag / max(s.train.steps, 1)})
 
 
 def halfway(steps: np.ndarray, values: list[float], start: float) -> float:

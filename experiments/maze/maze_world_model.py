@@ -21,7 +21,7 @@ from toys.plotting.mazes import draw_ends, draw_maze, draw_route, mark_edge
 from toys.plotting.panels import Panel, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, SHARE, SIZE, bounded
+from toys.runs.metrics import COSINE, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -36,7 +36,6 @@ from toys_experiments.maze._settings import (
     SHARED_DEPARTURES,
     SMOKE,
     Shared,
-    named,
     solves,
     title,
 )
@@ -155,7 +154,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     found: dict[str, Any] = {**count_layouts(s, trained[s.model.positions[0]], test)}
     for scheme in s.model.positions:
         runs = trained[scheme], trained[f"{scheme}-dictionary"]
-        found |= named(scheme, examine(s, *runs, (fitted, validation, test), tuning, cases))
+        found |= within(scheme, examine(s, *runs, (fitted, validation, test), tuning, cases))
     return found
 
 
@@ -193,7 +192,7 @@ def examine(
 
     scores = edge_code.connectivity(lattice, block, network, validation)["scores"][token]
     heads = (scores > CONNECTING) | (scores == scores.max())
-    found |= named("heads", attention | {"ov": edge_code.ov_norms(network, block)})
+    found |= within("heads", attention | {"ov": edge_code.ov_norms(network, block)})
     found |= {
         "heads/count": np.sum(scores > CONNECTING),
         "heads/share": np.mean(scores > CONNECTING),
@@ -201,8 +200,8 @@ def examine(
 
     code = edge_code.code_of(dictionary, rows[0], token, trees[token])
     stream = rows[1].stream.reshape(-1, s.model.width)
-    found |= named("dictionary", quality(dictionary, batches(stream, 4096))._asdict())
-    found |= named("dictionary", spliced(lattice, block, network, dictionary, test, tokens))
+    found |= within("dictionary", quality(dictionary, batches(stream, 4096))._asdict())
+    found |= within("dictionary", spliced(lattice, block, network, dictionary, test, tokens))
     found |= {
         "trees/f1": np.nanmean(trees[token].f1),
         "trees/f1-by-edge": np.stack([each.f1 for each in trees]),
@@ -225,7 +224,7 @@ def examine(
         s.analysis.strengths[np.argmax(opened)],
         Switchboard(steering, dictionary, code),
     )
-    found |= named("agreement", agreed) | {"add/strength": strength}
+    found |= within("agreement", agreed) | {"add/strength": strength}
     return found | board.compare(strength) | board.crowd(strength)
 
 

@@ -23,7 +23,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.replays import Frame, Replay, board_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, SIZE, bounded
+from toys.runs.metrics import SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Section, setting
 from toys.training.job import Context, Job, Trained
@@ -217,7 +217,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     options = schedules(validation["norms"] / validation["positions"], s.analysis.strengths)
     for kind in EDITS:
         edits = score_edits(s, kind, network, directions, options, held_out, edit_key)
-        found |= {f"{kind}/{name}": value for name, value in edits.items()}
+        found |= within(kind, edits)
     return found
 
 

@@ -31,7 +31,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, R2, SHARE, SIZE, bounded
+from toys.runs.metrics import COSINE, R2, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
@@ -39,6 +39,7 @@ from toys.training.optimizers import adamw
 from toys.worlds.othello import Othello
 from toys.worlds.othello_boards import Truth, board_without_flips
 from toys.worlds.othello_changes import Changes
+from toys.worlds.randomness import generator_of
 from toys_experiments.othello._edits import Editor, Vectors, draw_cases, random_vectors, schedules
 from toys_experiments.othello._games import Source
 from toys_experiments.othello._network import examples, network_job, read
@@ -236,7 +237,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     for trial, (kind, discs) in trials.items():
         cases = [draw_cases(g, edit_key, kind=kind, moves=moves, discs=discs) for g in held_out]
         edits = score_edits(s, editor, stacks, options, cases, edit_key)
-        found |= {f"{trial}/{name}": value for name, value in edits.items()}
+        found |= within(trial, edits)
     for error, name in product(ERRORS, (*EDITORS, "random", "floor")):
         left = [found[f"{t}/{error}/{name}"] / found[f"{t}/{error}/no-edit"] for t in trials]
         found[f"edit/{error}/{name}-left"] = np.mean(left[:-1])
@@ -275,7 +276,7 @@ def bindings(probe: TensorProbe, residuals: Array, games: Truth, key: PRNGKeyArr
     scored = np.flatnonzero(games.scored)
     fillers = np.concatenate(np.asarray(probe.unbind(residuals))[scored])
     states = np.concatenate(np.asarray(games.board))[scored].ravel()
-    picked = np.random.default_rng(jax.random.key_data(key).tolist()).choice(len(states), 600)
+    picked = generator_of(key).choice(len(states), 600)
     points = np.pad(fillers[picked] - fillers.mean(0), ((0, 0), (0, 1)))  # a filler may have size 1
     axes = np.linalg.svd(points, full_matrices=False)[2][:2]
     return np.column_stack([points @ axes.T, states[picked]])

@@ -28,7 +28,7 @@ from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.metrics import SHARE, bounded
 from toys.runs.results import Results
-from toys.runs.settings import Distinct, Section, Train, setting
+from toys.runs.settings import Distinct, Section, Train, setting, under
 from toys.training.job import Context, Job, Trained, fit
 from toys.training.objectives import cross_entropy, exact_match
 from toys.training.optimizers import adamw
@@ -117,8 +117,7 @@ class Settings(Section):
 
 def recipe(section: str, steps: int, batch: int, rate: float, decay: float) -> dict[str, Any]:
     values = {"steps": steps, "batch_size": batch, "learning_rate": rate, "weight_decay": decay}
-    values |= {"schedule": "cosine", "clip_norm": 1.0}  # type: ignore[dict-item]
-    return {f"{section}.{key}": value for key, value in values.items()}
+    return under(section, **values, schedule="cosine", clip_norm=1.0)
 
 
 PRESETS = {

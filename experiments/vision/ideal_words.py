@@ -30,7 +30,7 @@ from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import R2, SHARE, SIZE, bounded
+from toys.runs.metrics import R2, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -244,7 +244,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     readers["shuffled"] = Embedded(np.vstack([*map(random.permutation, parts)]), images, labels)
     for reader, embedded in readers.items():
         scores = decompose(n, embedded.texts, seen) | classify(n, embedded, seen)
-        found |= {f"{reader}/{name}": value for name, value in scores.items()}
+        found |= within(reader, scores)
     grid = grid_of(n, s.world.pixels)
     shown = encoders.pictures(grid, grid.examples(seed, every_combination((n, n)), test=True))
     return found | {"seen": seen, "pictures": shown}
@@ -477,16 +477,16 @@ def distance_chart(results: Results) -> Chart:
     )
     chart = Chart("distances", caption, columns=2)
     views = {
-        ("Distance", (0, 2)): {
+        ("To the caption", "Distance", (0, 2)): {
             "IW": "iw",
             "IW,\nheld out": "iw-held-out",
             "RW": "rw",
             "Avg": "avg",
         },
-        ("R²", (-inf, 1)): {"In sample": "r2", "Held out": "r2-held-out"},
+        ("Ideal words' fit", "R²", (-inf, 1)): {"In sample": "r2", "Held out": "r2-held-out"},
     }
-    for (y, bounds), metrics in views.items():
-        panel = chart.panel(x="", y=y, bounds=bounds)
+    for (heading, y, bounds), metrics in views.items():
+        panel = chart.panel(heading, x="", y=y, bounds=bounds)
         series = {r.title(): results.columns(f"{r}/{m}" for m in metrics.values()) for r in READERS}
         panel.side_by_side([*metrics], series, controls=("Untrained", "Shuffled"))
     chart.legend()

@@ -23,7 +23,7 @@ from toys.plotting.images import draw_images
 from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import R2, SHARE, SIZE, bounded
+from toys.runs.metrics import R2, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_STEPS, Distinct, Section, setting, under
 from toys.training.job import Job, Trained
@@ -199,7 +199,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
             found[f"pictures/{name}"] = np.resize(shown, (*SHOWN, *shown.shape[1:]))
     readers["shuffled"] = random.permutation(readers["trained"])
     for reader, x in readers.items():
-        found |= {f"{reader}/{k}": v for k, v in geometry(Labelled(x, labels), seen).items()}
+        found |= within(reader, geometry(Labelled(x, labels), seen))
     return found
 
 

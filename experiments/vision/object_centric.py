@@ -23,7 +23,7 @@ from toys.plotting.charts import Chart
 from toys.plotting.images import draw_images
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import R2, SIZE, bounded
+from toys.runs.metrics import R2, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import MAX_BATCH, MAX_STEPS, Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -280,7 +280,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         for curve in ("contrast", "novel-error"):
             own[f"training/{curve}"] = np.append(first[curve], second[curve][1:])
         own["contrast"] = second["contrast"][-1]
-        found |= {f"{name}/{k}": v for k, v in own.items()}
+        found |= within(name, own)
     return found
 
 
@@ -458,8 +458,9 @@ def training_chart(s: Settings, results: Results) -> Chart:
         f"{s.train.alone:.0%} of the steps."
     )
     chart = Chart("training", caption, columns=2)
-    for curve, y in (("novel-error", "Error on novel scenes"), ("contrast", "Contrast")):
-        panel = chart.panel(x="Step", y=y, bounds=(0, np.inf))
+    views = ("novel-error", "Novel scenes", "Squared error"), ("contrast", "Slots", "Contrast")
+    for curve, heading, y in views:
+        panel = chart.panel(heading, x="Step", y=y, bounds=(0, np.inf))
         for name in model_names(s):
             steps, samples = (results[f"{name}/training/{n}"] for n in ("step", curve))
             panel.curve(steps[0], samples, title(name))

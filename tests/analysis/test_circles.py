@@ -56,4 +56,9 @@ def test_a_planted_calendar_is_found_behind_a_stronger_component_and_noise_is_no
     phrases = 10 * random.normal(size=(24, 1, 8)) + 0.1 * random.normal(size=(24, 12, 8))
     found = cyclic_order(words + phrases, random)
     assert found["order"] > 0.99 > 0.6 > found["shuffled"]
+    assert (found["neighbours"], found["closing-gap"]) == pytest.approx((1, 1), abs=0.2)
     assert cyclic_order(phrases, random)["order"] < 0.6
+    arc = np.pad(on_circle(np.arange(12) / 20), ((0, 0), (0, 6)))
+    assert cyclic_order(arc + phrases, random)["closing-gap"] > 1.5
+    words[[3, 4], 1:] = words[[4, 3], 1:]
+    assert cyclic_order(words + phrases, random)["neighbours"] == 10 / 12

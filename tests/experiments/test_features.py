@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 import toys
 from toys.analysis.circles import on_circle
@@ -41,6 +42,14 @@ def test_a_regular_polygons_features_share_its_dimensions(sides):
     assert superposition.dimensionality(np.pad(weights, (0, 1))) == pytest.approx(
         [wanted] * sides + [0]
     )
+
+
+def test_a_fraction_counts_only_for_features_that_form_its_polytope():
+    weights = block_diag([[1, -1]], on_circle(np.arange(5) / 5).T, on_circle(np.arange(3) / 3).T)
+    found = superposition.geometry(weights[None], np.array([0.3]))
+    assert [found[name] for name in superposition.SHAPES] == [0.2, 0.5, 0.3]
+    square = superposition.geometry(on_circle(np.arange(4) / 8).T[None], np.array([0.3]))
+    assert (square["shares"], square["pairs"]) == (pytest.approx(0.5), 0)
 
 
 def test_a_pentagon_needs_equal_angles_and_five_stored_features():

@@ -81,7 +81,17 @@ def cyclic_order(
 
     order, points = in_order(np.arange(words))
     shuffled = [in_order(random.permutation(words))[0] for _ in range(shuffles)]
-    return {"order": order, "shuffled": np.quantile(shuffled, 0.95), "points": points}
+    # An open arc, or a circle with two words swapped, would overlap well too.
+    centres = points.mean(0)
+    steps = np.diff(ring := np.argsort(np.arctan2(*centres.T)), append=ring[0]) % words
+    gaps = np.linalg.norm(np.diff(centres, axis=0, append=centres[:1]), axis=1)
+    return {
+        "order": order,
+        "shuffled": np.quantile(shuffled, 0.95),
+        "neighbours": np.isin(steps, (1, words - 1)).mean(),
+        "closing-gap": gaps[-1] / (gaps[:-1].max() + 1e-30),
+        "points": points,
+    }
 
 
 def on_circle(turns: ArrayLike) -> Float[np.ndarray, "*shape 2"]:

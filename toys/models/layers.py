@@ -90,14 +90,16 @@ class Projection(Linear):
         self.weight, self.bias = normal(key, (inputs, outputs)), nnx.Param(jnp.zeros(outputs))
 
 
+def chain(key: PRNGKeyArray, *sizes: int) -> nnx.List[Linear]:
+    keys = jax.random.split(key, len(sizes) - 1)
+    return nnx.List([Linear(a, b, key=k) for (a, b), k in zip(pairwise(sizes), keys, strict=True)])
+
+
 class MLP(nnx.Module):
     """A ReLU network; two sizes make it linear. Sites: `layers.N.pre` and `layers.N.post`."""
 
     def __init__(self, *sizes: int, key: PRNGKeyArray) -> None:
-        keys = jax.random.split(key, len(sizes) - 1)
-        self.layers = nnx.List(
-            [Linear(a, b, key=k) for (a, b), k in zip(pairwise(sizes), keys, strict=True)]
-        )
+        self.layers = chain(key, *sizes)
 
     def __call__(
         self, x: Float[Array, "*batch inputs"], *, sites: Sites = NO_SITES

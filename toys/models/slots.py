@@ -9,7 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from toys.models.convolutions import Convolution, Doubling, Maps
-from toys.models.layers import MLP, Linear, normal
+from toys.models.layers import MLP, Linear, chain, normal
 from toys.models.sites import NO_SITES, Sites
 from toys.models.transformer import LayerNorm
 
@@ -17,17 +17,6 @@ Slots = Float[Array, "batch slots size"]
 SlotImages = Float[Array, "batch slots rows columns 3"]
 _CHANNELS = 32
 _DARK = 3.0  # taken off a logit, so that a slot's image starts nearly black
-
-
-def _chain(key: PRNGKeyArray, *sizes: int) -> nnx.List[Linear]:
-    keys = jax.random.split(key, len(sizes) - 1)
-    return nnx.List([Linear(a, b, key=k) for (a, b), k in zip(pairwise(sizes), keys, strict=True)])
-
-
-def _through(layers: nnx.List[Linear], x: Array) -> Array:
-    for layer in layers[:-1]:
-        x = jax.nn.elu(layer(x))
-    return layers[-1](x)
 
 
 class AdditiveAutoencoder(nnx.Module):
@@ -54,8 +43,8 @@ class AdditiveAutoencoder(nnx.Module):
         self.side, channels = pixels >> halvings, (3, *[_CHANNELS] * halvings)
         flat = self.side**2 * _CHANNELS
         self.down = nnx.List([Convolution(*c, 4, 2, key=next(keys)) for c in pairwise(channels)])
-        self.encoder = _chain(next(keys), flat, width, width, width // 2, slots * size)
-        self.decoder = _chain(
+        self.encoder = chain(next(keys), flat, width, width, width // 2, slots * size)
+        self.decoder = chain(
             next(keys), size, width, width, flat if convolutional else 3 * pixels**2
         )
         upward = pairwise(channels[::-1] if convolutional else ())

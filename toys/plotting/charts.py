@@ -20,7 +20,7 @@ from toys.plotting.style import COLOURS, GREYS, MARKERS
 
 _COLUMNS = ("panel", "series", "x", "y", "low", "high")
 _DASHES = ("-", "--", "-.", ":")
-_CONTROL_MARKERS = ("x", "+", "1")
+_CONTROL_MARKERS = ("x", "<", ">", "p")  # none that an error bar would hide
 
 
 class StyledFigure(Figure):
@@ -108,7 +108,7 @@ class Chart:
             known.append(label)
         index = known.index(label)
         if role == "control":
-            return GREYS[index % 2], _CONTROL_MARKERS[index % 3], (":", "--", "-.")[index % 3]
+            return GREYS[index % 2], _CONTROL_MARKERS[index % 4], (":", "--", "-.")[index % 3]
         return COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], _DASHES[index % 4]
 
     def render(self, suffix: str) -> bytes:

@@ -30,8 +30,8 @@ def provenance(results: Results) -> str:
     return f"{text} Preset {results.preset}, scale {results.scale}."
 
 
-def charts_of(results: Results, *, signed: bool = True) -> Iterator[Chart]:
-    """The experiment's own charts, in the style that is in force. `signed` adds the provenance."""
+def charts_of(results: Results) -> Iterator[Chart]:
+    """The experiment's own charts, in the style that is in force."""
     if not results.measured_seeds:
         raise InputError(f"Every seed in {results.folder} diverged, so there is nothing to draw.")
     experiment = results.source
@@ -40,7 +40,7 @@ def charts_of(results: Results, *, signed: bool = True) -> Iterator[Chart]:
         for chart in experiment.module.figures(settings, results) or ():
             if not isinstance(chart, Chart):
                 raise TypeError(f"figures must yield Charts, not {type(chart).__name__}.")
-            chart.caption += f" {provenance(results)}" * signed
+            chart.caption += f" {provenance(results)}"
             yield chart
 
 

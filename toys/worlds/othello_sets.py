@@ -29,10 +29,10 @@ def canonical(world: Othello, tokens: Tokens | Array) -> Int[Array, "games moves
     return by_first_move[tokens[:, :1], tokens]
 
 
-def sample_part(world: Othello, key: PRNGKeyArray, count: int, part: Part = "train") -> Games:
-    """Random games of one part, under `jit`. Should too few be drawn, the rest are all padding."""
-    games = world.sample(key, draws_for(count, part))
-    wanted = belongs(canonical(world, games.tokens), part)
+def sample_part(world: Othello, key: PRNGKeyArray, count: int) -> Games:
+    """Random training games, under `jit`. Should too few be drawn, the rest are all padding."""
+    games = world.sample(key, draws_for(count, "train"))
+    wanted = belongs(canonical(world, games.tokens), "train")
     games = games._replace(tokens=jnp.where(wanted[:, None], games.tokens, PAD))
     order = jnp.argsort(~wanted)[:count]
     chosen: Games = jax.tree.map(lambda leaf: leaf[order], games)

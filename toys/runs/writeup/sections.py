@@ -71,14 +71,14 @@ def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[S
     return [Section(name, slug, each) for (name, each), slug in zip(named, slugs, strict=True)]
 
 
-def distinct(names: Iterable[str], joint: str = "-") -> list[str]:
+def distinct(names: Iterable[str]) -> list[str]:
     """A repeat is numbered. Case does not count, since some file systems ignore it."""
     taken: dict[str, str] = {}
     for name in names:
         number, candidate = 1, name
         while candidate.lower() in taken:
             number += 1
-            candidate = f"{name}{joint}{number}"
+            candidate = f"{name}-{number}"
         taken[candidate.lower()] = candidate
     return list(taken.values())
 
