@@ -18,12 +18,13 @@ from toys.runs.tables import Table
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- (\w+) ?([\w/-]*) -->\n).*?(<!-- end -->)", re.DOTALL)
+MARKUP = re.compile(r"\||<(?=[A-Z])")  # would end a cell, or be taken for a tag
 VERDICTS = ("holds", "fails", "inconclusive")
 
 
 def markdown(table: Table) -> str:
     rows = [table.header, ["---"] * len(table.header), *table.rows]
-    cells = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+    cells = [[MARKUP.sub(r"\\\g<0>", cell) for cell in row] for row in rows]
     return "".join(f"| {' | '.join(row)} |\n" for row in cells)
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,3 +32,16 @@ def test_the_docs_tables_are_those_of_the_shipped_results():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_shipping_goes_past_a_failure_and_does_not_repeat_a_finished_run(tmp_path):
+    script = Path(shutil.copytree(ROOT / "scripts", tmp_path / "scripts"), "ship.py")
+    command = [sys.executable, script, "runs", "no-such-paper", "symmetry-geometry/smoke"]
+    shipped, made = tmp_path / "figures/symmetry-geometry/smoke", []
+    for _ in range(2):
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert (done.returncode, "no-such-paper was not remade" in done.stderr) == (1, True)
+        assert [path.stem for path in shipped.glob("[mo]*.png")] == ["months"]
+        made.append((shipped / "results.json").read_text())
+        (shipped / "months.png").rename(shipped / "outdated.png")
+    assert made[0] == made[1]  # a second measurement would add to its seconds

@@ -1,6 +1,8 @@
 """Every experiment's settings: their limits, their extremes, and that each has an effect."""
 
 import sys
+from contextlib import suppress
+from functools import cache
 from typing import get_args
 
 import numpy as np
@@ -90,31 +92,41 @@ def test_every_setting_changes_the_outputs(name):
     experiment = built_in()[name]
     paper = flatten(experiment.settings("paper"))
     base = {key: paper[key] for key, v in flatten(experiment.settings("smoke")).items() if v == []}
-    plan, measured = plan_for(make_request(name, base, "smoke")), {}
 
-    def differs(changes):
-        request = make_request(name, base | changes, "smoke")
-        other = plan_for(request)
-        if other.jobs.keys() != plan.jobs.keys():
-            return True
-        if any(other.identity(job, 0) != plan.identity(job, 0) for job in plan.jobs):
-            return True
-        measured.update(measured or outputs(smoke(name, base)))
-        after = outputs(smoke(name, base | changes))
-        same = (np.array_equal(after[k], measured[k], equal_nan=True) for k in after)
-        return after.keys() != measured.keys() or not all(same)
+    def accepted(changes):
+        with suppress(toys.InputError):
+            return make_request(name, changes, "smoke")
+        return None
 
-    idle = []
-    assert not differs({})
+    def effects_in(base):
+        """A function that says whether some changes to `base` have any."""
+        plan = plan_for(accepted(base))
+        before = cache(lambda: outputs(smoke(name, base)))
+
+        def differs(changes):
+            other = plan_for(accepted(base | changes))
+            if other.jobs.keys() != plan.jobs.keys():
+                return True
+            if any(other.identity(job, 0) != plan.identity(job, 0) for job in plan.jobs):
+                return True
+            after = outputs(smoke(name, base | changes))
+            same = (np.array_equal(after[k], before()[k], equal_nan=True) for k in after)
+            return after.keys() != before().keys() or not all(same)
+
+        return differs
+
+    idle, usual = [], effects_in(base)
+    assert not usual({})
     for key, declared, value in fields(experiment.settings("smoke", base)):
-        if declared.annotation is str or key.startswith("encoder."):  # files have their own tests
-            continue
-        for other in neighbours(declared, value, paper[key]):
-            try:
-                if differs({key: other}):
-                    break
-            except toys.InputError:
-                continue
-        else:
+        if declared.annotation is str or key.startswith(("encoder.", "language.")):
+            continue  # files and pretrained models have their own tests
+        tries = [{key: other} for other in neighbours(declared, value, paper[key])]
+        tries = [each for each in tries if each[key] != value]
+        # Where the small run leaves a setting no room, one other setting gets the paper's value.
+        wider = ({other: paper[other]} for other in paper if other != key)
+        for room in ({}, *wider):
+            if accepted(base | room) and (valid := [t for t in tries if accepted(base | room | t)]):
+                break
+        if not any(map(effects_in(base | room) if room else usual, valid)):
             idle.append(key)
     assert idle == []
