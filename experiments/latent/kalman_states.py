@@ -325,7 +325,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     for name, lead in predicting.items():
         yield Claim(
             f"{name}-whole-state",
-            f"{lead}, it holds the whole estimate (weakest canonical correlation).",
+            f"{lead}, the hidden layer holds the whole estimate (weakest canonical correlation).",
             (Rule(f"{name}/trained/weakest", above=0.9, bounds=SHARE),),
             control=("top components", f"{name}/components/weakest"),
             extension=True,

@@ -359,7 +359,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     yield Claim(
         "graphs",
-        "It reads the latents of random graphs of every size.",
+        "A probe reads the latents of random graphs of every size.",
         tuple(
             Rule(f"{name}/trained/bits", above=0.9, bounds=SHARE)
             for name in (
@@ -372,7 +372,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     for family, which in {"chain": "chains", "graph": "graphs"}.items():
         yield Claim(
             f"{family}-needs-training",
-            f"In the {which}, it reads them better than in an untrained network.",
+            f"In the {which}, a probe reads the latents better than in an untrained network.",
             (Rule(f"{family}/trained/bits", minus=f"{family}/untrained/bits", above=0.02),),
             control=("untrained", f"{family}/untrained/bits"),
             extension=True,
@@ -392,7 +392,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     cell = studied(s.noisy)
     yield Claim(
         "log-is-best",
-        "With sharp tokens, logits follow it better than the posterior or the raw bits.",
+        "With sharp tokens, logits follow the log-posterior better than the posterior or the bits.",
         tuple(
             Rule(f"{cell}/logits/log-posterior", minus=f"{cell}/logits/{other}", above=0.02)
             for other in ("posterior", "bits")

@@ -336,12 +336,13 @@ def claims(s: Settings) -> Iterator[Claim]:
         )
         yield Claim(
             f"{task}-transfers",
-            "On other levels' data, it is as accurate as its own level's BP (largest gap).",
+            f"On other levels' data, it names {what} as well as its own level's BP (largest gap).",
             (Rule(f"{task}/transfer-gap", below=0.05, bounds=SHARE),),
         )
         yield Claim(
             f"{task}-in-stages",
-            "Training passes each level's BP in turn, nearer than a plain fade would (KL ratio).",
+            f"Learning {what}, the network passes each level's BP in turn, nearer than a plain "
+            "fade would (KL ratio).",
             (
                 *(Rule(f"{task}-0/dip/{k}", below=0.8, bounds=(0, inf)) for k in levels[1:-1]),
                 *(

@@ -292,7 +292,7 @@ def claims(s: Settings) -> Iterator[Claim]:
         )
         yield Claim(
             f"{kind}-needs-the-norm",
-            "It does not if there is no norm, nor before the norm.",
+            f"The probe fails in {model} if there is no norm, and before the norm.",
             tuple(
                 Rule(f"{kind}-{c}", below=0.65, bounds=SHARE)
                 for c in ("no-norm/normed", "shared/raw")
@@ -302,7 +302,7 @@ def claims(s: Settings) -> Iterator[Claim]:
         )
         yield Claim(
             f"{kind}-needs-co-occurrence",
-            "It does not if the two statements' truths are independent.",
+            f"The probe fails in {model} if the two statements' truths are independent.",
             (Rule(f"{kind}-independent/normed", below=0.65, bounds=SHARE),),
             control=("shared truth", ours),
             requires=(reads, knows(f"{kind}-independent")),

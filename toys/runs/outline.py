@@ -28,8 +28,15 @@ def _needed_for(names: set[str], statements: list[ast.stmt]) -> list[ast.stmt]:
     kept: set[ast.stmt] = set()
     while fresh := [s for s in statements if s not in kept and not _skippable(s, names)]:
         kept.update(fresh)
-        names |= {node.id for s in fresh for node in ast.walk(s) if isinstance(node, ast.Name)}
+        names.update(*map(_names_used, fresh))
     return [statement for statement in statements if statement in kept]
+
+
+def _names_used(statement: ast.stmt) -> set[str]:
+    """A class's field does not refer to a function of the same name."""
+    nodes = list(ast.walk(statement))
+    declared = {node.target for node in nodes if isinstance(node, ast.AnnAssign)}
+    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in declared}
 
 
 def _skippable(statement: ast.stmt, needed: set[str]) -> bool:
