@@ -138,14 +138,15 @@ def ov_norms(network: Transformer, block: int) -> Float[np.ndarray, "heads cells
 
 @partial(jax.jit, static_argnums=0)
 def _with_heads_swapped(
-    block: int, network: Transformer, heads: Bool[Array, " heads"], posed: Posed
+    block: int, network: Transformer, heads: Bool[Array, " heads"], pairs: tuple[Posed, Posed]
 ) -> tuple[Stream, Stream]:
-    """The heads write what they wrote for the maze before, which says nothing of this one."""
-    prompts, prefix = posed.prompts, f"blocks.{block}"
+    """For each pair's first maze, the heads write what they wrote for the second."""
+    prompts, prefix = pairs[0].prompts, f"blocks.{block}"
     mask = prompts != Token.PADDING
+    (other,) = read(network, pairs[1].prompts, f"{prefix}.attn.hook_z")
 
     def swap(z: Array) -> Array:
-        return jnp.where(heads[:, None], jnp.roll(z, 1, 0), z)
+        return jnp.where(heads[:, None], other, z)
 
     sites, edit = (f"{prefix}.hook_attn_out", site(block)), {f"{prefix}.attn.hook_z": swap}
     written, stream = observe(network, prompts, mask, read=sites, edit=edit)[1].values()
@@ -162,10 +163,11 @@ def agreement(
 ) -> dict[str, Any]:
     """Whether an edge's latents point along what the heads write for it, and vanish without."""
     posed, rows = test
+    others = jax.tree.map(lambda leaf: np.roll(leaf, 1, 0), posed)
 
     def run(swapped: np.ndarray) -> tuple[np.ndarray, Any]:
         function = partial(_with_heads_swapped, block, network, swapped)
-        both = map_in_batches(function, posed, BATCH)
+        both = map_in_batches(function, (posed, others), BATCH)
         written, stream = (_filled(each[:, :, code.token], posed) for each in both)
         return written, np.sum(encode(dictionary, stream) * code.latents[rows.edge])
 

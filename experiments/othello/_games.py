@@ -88,6 +88,10 @@ class GameSet:
         padded = np.pad(self.tokens, ((0, -len(self) % BATCH), (0, 0))).astype(np.int32)
         return (_replay(self.world, batch) for batch in np.split(padded, len(padded) // BATCH))
 
+    def first(self, count: int) -> Truth:
+        games: Truth = _replay(self.world, self.tokens[:count].astype(np.int32))
+        return games
+
 
 @partial(jax.jit, static_argnums=0)
 def _replay(world: Othello, tokens: jax.Array) -> Truth:

@@ -226,7 +226,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     found |= {name: found[f"{name}-{s.factors.role}"] for name in ("svd", "low-rank")}
     found |= recovery(s, directions) | geometry(source.world, probes)
 
-    games = next(iter(held_out[1]))
+    games = held_out[1].first(64)
     found["bindings"] = bindings(probes["bilinear"], read(network, games)[1][layer], games, key)
 
     options = schedules(norms / seen.positions.sum(), s.edit.strengths).reshape(-1, s.model.layers)

@@ -24,7 +24,8 @@ def test_the_mixture_index_has_its_closed_forms_after_any_affine_map():
     reach = 0.1 * np.sqrt(0.5 + offset**2)
     arcs = np.arccos(offset - reach) - np.arccos(np.minimum(offset + reach, 1))
     circle = on_circle(np.arange(4000) / 4000) @ SHEAR
-    assert mixture_index(circle) == pytest.approx(arcs.max() / np.pi, abs=0.006)
+    # The best line lies between those of the grid, and one step off it loses up to 0.01.
+    assert -0.001 < arcs.max() / np.pi - mixture_index(circle) < 0.01
 
 
 def test_separability_finds_the_rotation_that_makes_coordinates_independent():
