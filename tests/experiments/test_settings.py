@@ -81,7 +81,7 @@ def neighbours(declared, value, papers):
             *([[v + 1 for v in value]] if numeric else []),
         ]
     else:
-        others = [2] if value is None else [2 * value, value + 1, value - 1, value / 4]
+        others = [2] if value is None else [2 * value, value + 1, value - 1, value / 4 or 0.1]
     return [*others, papers]
 
 

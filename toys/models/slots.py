@@ -19,6 +19,12 @@ _CHANNELS = 32
 _DARK = 3.0  # taken off a logit, so that a slot's image starts nearly black
 
 
+def _through(layers: nnx.List[Linear], x: Array) -> Array:
+    for layer in layers[:-1]:
+        x = jax.nn.elu(layer(x))
+    return layers[-1](x)
+
+
 class AdditiveAutoencoder(nnx.Module):
     """One decoder draws every slot alone. Site: `slots`.
 
