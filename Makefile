@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RUNS ?= runs
 
-.PHONY: demo install test test-full lint docs figures
+.PHONY: demo install test test-long test-full lint docs figures
 
 demo: $(VENV)/installed  ## Install, then rerun one paper
 	$(BIN)/toys run origins-linear
@@ -13,7 +13,10 @@ install: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2
 
-test-full: $(VENV)/installed-dev  ## Also the slow checks
+test-long: $(VENV)/installed-dev  ## Whole runs: every experiment, the guides, faults and devices
+	$(BIN)/pytest -n 2 -m "long and not slow"
+
+test-full: $(VENV)/installed-dev  ## Both, and the exhaustive checks
 	$(BIN)/pytest -n 2 -m ""
 
 lint: $(VENV)/installed-dev

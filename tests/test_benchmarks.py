@@ -17,6 +17,7 @@ from toys.training.fingerprint import named_leaves
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", TRAINING)
 def test_pytorch_computes_the_same_loss_and_gradients(name):
     apart = disagreement(name)
@@ -31,6 +32,7 @@ def test_the_counted_operations_are_about_six_for_each_weight_and_token():
     assert 1 < othello_flops(plan.settings) / (6 * weights * 64 * 59) < 1.1
 
 
+@pytest.mark.long
 def test_the_command_prints_each_ratio_with_its_raw_figures():
     command = ["-m", "benchmarks", "othello_games", "--json", "--rounds=1", "--seconds=0.01"]
     printed = json.loads(subprocess.check_output([sys.executable, *command], cwd=ROOT))

@@ -13,7 +13,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 SMOKE_TOYS = """set -e
 toys() { case $1 in run | sweep) set -- "$@" --preset smoke ;; esac; "$0" -m toys "$@"; }
 """
-pytestmark = pytest.mark.usefixtures("wheel")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("wheel")]
 
 
 def examples(page, language):

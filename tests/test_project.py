@@ -34,6 +34,7 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.long
 def test_shipping_goes_past_a_failure_and_does_not_repeat_a_finished_run(tmp_path):
     script = Path(shutil.copytree(ROOT / "scripts", tmp_path / "scripts"), "ship.py")
     command = [sys.executable, script, "runs", "no-such-paper", "symmetry-geometry/smoke"]

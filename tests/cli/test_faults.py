@@ -16,6 +16,7 @@ import pytest
 
 import toys
 
+pytestmark = pytest.mark.long
 resource = pytest.importorskip("resource", reason="uses POSIX signals and limits")
 # So slow a rate that the final slope remembers the noise of every step.
 LONG = ["train.steps=30000", "train.learning_rate=5e-6", "--seeds=2", "--device=cpu"]

@@ -33,6 +33,7 @@ def check_figures(folder, suffixes, column="y"):
             assert any(row[column] for row in csv.DictReader(file))
 
 
+@pytest.mark.long
 @every_experiment
 def test_smoke_runs_through_to_its_figures(name, toys_command):
     done = toys_command("run", name, "--preset", "smoke", "--out", "run")
@@ -107,6 +108,7 @@ def rounded(stored):
     ]
 
 
+@pytest.mark.long
 @every_shipped_run
 def test_a_shipped_run_redraws_to_its_own_data(run, tmp_path):
     check_figures(FIGURES / run, [])

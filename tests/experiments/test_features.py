@@ -14,6 +14,7 @@ CLOSED_FORMS = {"leace-erases", "leace-changes-least", "nonlinear-remains", "iso
 
 
 # What may hold all the same trains nothing.
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "changes", "regardless"),
     [

@@ -16,6 +16,7 @@ def holding(results):
 
 
 # What may hold all the same is a theorem, or is about a control.
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "changes", "regardless"),
     [

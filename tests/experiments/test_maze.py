@@ -30,6 +30,7 @@ def corridors(*lengths):
     return "mazes.txt"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PAPERS)
 def test_untrained_networks_pass_no_claim(name):
     changes = {**make_request(name, preset="smoke").experiment.presets["smoke"].changes}
@@ -47,6 +48,7 @@ def test_both_papers_describe_the_same_networks():
     assert len({plan.identity("rotary", 0) for plan in plans}) == 1
 
 
+@pytest.mark.long
 def test_a_run_counts_its_layouts_and_the_mazes_of_a_file_that_do_not_fit():
     changes = {"analysis.file": corridors(2, 3, 4, 5, 6), "train.steps": 5}
     results = toys.run("maze-structure", changes, preset="smoke", progress=False)

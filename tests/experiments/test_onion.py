@@ -14,6 +14,7 @@ SMALL = {
 }
 
 
+@pytest.mark.long
 def test_untrained_networks_pass_no_claim_though_the_analyses_train():
     untrained = {"train.steps": 0, "compare.train.steps": 0, "compare.widths": 32}
     results = toys.run("onion", SMALL | untrained, seeds=3, progress=False)

@@ -14,6 +14,7 @@ def test_three_concepts_are_learned_to_the_floor():
     np.testing.assert_allclose(sampled, results["sgd-3/floor"] + excess, atol=0.01)
 
 
+@pytest.mark.long
 def test_untrained_tables_fail_every_claim():
     sizes = {"world.concepts": 5, "adam.concepts": 5, "masks.concepts": 5, "missing.concepts": 5}
     sizes |= {"masks.pools": 20, "narrow.fewer": 1}

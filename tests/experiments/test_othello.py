@@ -39,6 +39,7 @@ def games():
     return {part: distinct_games(Othello(8), KEY, count, part) for part, count in parts.items()}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "changes", "probe"),
     [("othello-linear", {}, "mine"), ("othello-tpr", FACTORS | {"edit.discs": 1}, "bilinear")],
@@ -125,6 +126,7 @@ def test_an_edit_from_the_cache_is_an_edit_of_one_position_of_a_whole_pass():
     np.testing.assert_allclose(found, jax.nn.softmax(logits)[np.arange(6), changes.last], atol=1e-5)
 
 
+@pytest.mark.long
 def test_a_checkpoint_is_analysed_on_a_file_of_unfinished_games(games):
     torch.manual_seed(0)
     shapes = {"tok_emb.weight": (61, 16), "pos_emb": (1, 59, 16), "head.weight": (61, 16)}

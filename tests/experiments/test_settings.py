@@ -80,8 +80,10 @@ def neighbours(declared, value, papers):
             value[::-1],
             *([[v + 1 for v in value]] if numeric else []),
         ]
+    elif value:
+        others = [2 * value, value + 1, value - 1, value / 4, 0.9 * value, 1]
     else:
-        others = [2] if value is None else [2 * value, value + 1, value - 1, value / 4 or 0.1]
+        others = [2, 0.1]
     return [*others, papers]
 
 
@@ -117,14 +119,15 @@ def test_every_setting_changes_the_outputs(name):
 
     idle, usual = [], effects_in(base)
     assert not usual({})
-    for key, declared, value in fields(experiment.settings("smoke", base)):
+    settings = list(fields(experiment.settings("smoke", base)))
+    rooms = [{k: v} for k, v in paper.items()] + [{k: 2} for k, _, v in settings if v is None]
+    for key, declared, value in settings:
         if declared.annotation is str or key.startswith(("encoder.", "language.")):
             continue  # files and pretrained models have their own tests
         tries = [{key: other} for other in neighbours(declared, value, paper[key])]
         tries = [each for each in tries if each[key] != value]
-        # Where the small run leaves a setting no room, one other setting gets the paper's value.
-        wider = ({other: paper[other]} for other in paper if other != key)
-        for room in ({}, *wider):
+        # Where the small run leaves a setting no room, one other setting is changed to make some.
+        for room in ({}, *(each for each in rooms if key not in each)):
             if accepted(base | room) and (valid := [t for t in tries if accepted(base | room | t)]):
                 break
         if not any(map(effects_in(base | room) if room else usual, valid)):

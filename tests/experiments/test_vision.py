@@ -43,6 +43,7 @@ def planted_file(noise):
     return {"world.embedding_file": "mine.npz", "world.concepts": ["=animal", "$place$"]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", ["data-diversity", "linear-orthogonal", "ideal-words", "object-centric"]
 )
@@ -68,6 +69,7 @@ def test_the_settings_know_the_sprites_factors():
     assert len(SHAPES) == len(COLOURS) == NAMED_VALUES
 
 
+@pytest.mark.long
 def test_a_network_is_trained_on_a_file_of_images():
     classes = every_combination((3, 3, 6, 2, 2, 2))
     images = np.zeros((len(classes), 8, 8, 3), np.uint8)
@@ -82,6 +84,7 @@ def test_a_network_is_trained_on_a_file_of_images():
     assert np.array_equal(results["pictures"][0, :, 0, 0, :2], 120 * every_combination((3, 3)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["data-diversity", "linear-orthogonal", "ideal-words"])
 def test_a_local_encoder_is_embedded_once_and_then_cached(name, tiny_clip, monkeypatch):
     changes = {"encoder.name": tiny_clip, "encoder.pixels": 16, "encoder.images": 64}

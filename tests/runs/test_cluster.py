@@ -18,6 +18,7 @@ pytest.importorskip("submitit")
 CLUSTER = "slurm" if os.environ.get("TOYS_TEST_SLURM") else "local"
 # So slow a rate that the final slope remembers the noise of every step.
 LONG = ["train.steps=300000", "train.learning_rate=1e-6", "--seeds=1", "--no-cache"]
+pytestmark = pytest.mark.long
 
 
 def jobs_in(folder):

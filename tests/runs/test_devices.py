@@ -22,6 +22,7 @@ def losses(folder):
     return toys.load(folder)["loss"][:, 1:]
 
 
+@pytest.mark.long
 def test_seeds_and_batches_spread_over_devices_and_resume_on_others(toys_command):
     def run(out, devices, **environment):
         options = {"JAX_NUM_CPU_DEVICES": str(devices), "TOYS_CHECKPOINT_SECONDS": "0"}
@@ -37,6 +38,7 @@ def test_seeds_and_batches_spread_over_devices_and_resume_on_others(toys_command
     assert toys.load("moved").environment["trained_on"] == ["3 x cpu", "4 x cpu"]
 
 
+@pytest.mark.long
 def test_every_large_model_divides_its_arithmetic_among_devices():
     program = """
 import jax, numpy as np
@@ -63,6 +65,7 @@ for name, job, changes in [
     assert max(shares) < 0.7  # a quarter, and the optimiser, which every device repeats
 
 
+@pytest.mark.long
 def test_two_hosts_match_one_device(toys_command):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -109,6 +112,7 @@ def test_what_is_not_here_is_refused_before_anything_is_written(
     assert not Path("runs").exists()
 
 
+@pytest.mark.long
 def test_compiled_programs_are_kept_and_a_damaged_one_is_replaced(line, toys_command):
     def run(out):
         done = toys_command("run", line, "--seeds=1", "--device=cpu", "--out", out)

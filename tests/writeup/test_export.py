@@ -34,6 +34,7 @@ def test_an_export_compiles_with_its_numbers_and_its_users_text(awkward_run, awk
     assert "arXiv:2408.10920" in text
 
 
+@pytest.mark.long
 def test_the_exported_commands_remake_the_run(awkward_run):
     toys.export(awkward_run, out="out")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -51,6 +51,7 @@ def check_pdf(path, inches):
         assert not Outline(found[i][1]).intersects_path(Outline(found[j][1])), (path, centres[i])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("run", SHIPPED)
 @pytest.mark.parametrize(
     ("venue", "width"),
