@@ -92,8 +92,9 @@ def neighbours(declared, value, papers):
 def test_every_setting_changes_the_outputs(name):
     """In a small run with all its parts switched on. Other training is seen without doing it."""
     experiment = built_in()[name]
-    paper = flatten(experiment.settings("paper"))
-    base = {key: paper[key] for key, v in flatten(experiment.settings("smoke")).items() if v == []}
+    paper, small = (flatten(experiment.settings(preset)) for preset in ("paper", "smoke"))
+    base = {key: paper[key][:1] for key, value in small.items() if value == []}
+    base |= {key: 2 for key, value in small.items() if key.endswith(".steps") and value > 100}
 
     def accepted(changes):
         with suppress(toys.InputError):
