@@ -16,6 +16,7 @@ from toys.runs.settings import fields, flatten
 
 every_experiment = pytest.mark.parametrize("name", built_in())
 SEEDS_OF_A_WORLD = {"world.system", "world.grammar"}
+ROOMIER = {"data-diversity": {"world.values": 4}}  # a smaller world caps every sweep
 
 
 @every_experiment
@@ -83,7 +84,7 @@ def neighbours(declared, value, papers):
     elif value:
         others = [2 * value, value + 1, value - 1, value / 4, 0.9 * value, 1]
     else:
-        others = [2, 0.1]
+        others = [2, 1, -1, 0.1]
     return [*others, papers]
 
 
@@ -95,6 +96,7 @@ def test_every_setting_changes_the_outputs(name):
     paper, small = (flatten(experiment.settings(preset)) for preset in ("paper", "smoke"))
     base = {key: paper[key][:1] for key, value in small.items() if value == []}
     base |= {key: 2 for key, value in small.items() if key.endswith(".steps") and value > 100}
+    base |= ROOMIER.get(name, {})
 
     def accepted(changes):
         with suppress(toys.InputError):
