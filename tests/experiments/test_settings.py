@@ -17,6 +17,8 @@ from toys.runs.settings import fields, flatten
 every_experiment = pytest.mark.parametrize("name", built_in())
 SEEDS_OF_A_WORLD = {"world.system", "world.grammar"}
 ROOMIER = {"data-diversity": {"world.values": 4}}  # a smaller world caps every sweep
+# Edits count only on mazes that a network solves, and a small one solves none. See test_maze.py.
+NEEDS_A_WORKING_NETWORK = {"maze-world-model": ["analysis.cases"]}
 
 
 @every_experiment
@@ -82,7 +84,7 @@ def neighbours(declared, value, papers):
             *([[v + 1 for v in value]] if numeric else []),
         ]
     elif value:
-        others = [2 * value, value + 1, value - 1, value / 4, 0.9 * value, 1]
+        others = [2 * value, value + 1, value - 1, value / 4, 0.9 * value, 1, 2]
     else:
         others = [2, 1, -1, 0.1]
     return [*others, papers]
@@ -135,4 +137,4 @@ def test_every_setting_changes_the_outputs(name):
                 break
         if not any(map(effects_in(base | room) if room else usual, valid)):
             idle.append(key)
-    assert idle == []
+    assert idle == NEEDS_A_WORKING_NETWORK.get(name, [])
