@@ -129,4 +129,5 @@ def test_public_names_flags_and_settings_are_pinned():
         set(public_surface()),
     )
     assert sorted(pinned - today) == [], "Programs may rely on these. Bring them back."
-    assert sorted(today - pinned) == [], "If these are meant to be public, add them to public.txt."
+    new = sorted(today - pinned)
+    assert not new, "\n".join(["If these are meant to be public, add them to public.txt:", *new])
