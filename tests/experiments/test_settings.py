@@ -16,7 +16,8 @@ from toys.runs.settings import fields, flatten
 
 every_experiment = pytest.mark.parametrize("name", built_in())
 SEEDS_OF_A_WORLD = {"world.system", "world.grammar"}
-ROOMIER = {"data-diversity": {"world.values": 4}}  # a smaller world caps every sweep
+# In the smallest world, every sweep is capped to the same cells.
+ROOMIER = {"data-diversity": {"world.values": 4, "sweep.values": (2,)}}
 # Edits count only on mazes that a network solves, and a small one solves none. See test_maze.py.
 NEEDS_A_WORKING_NETWORK = {"maze-world-model": ["analysis.cases"]}
 
