@@ -61,7 +61,7 @@ class Source:
 
     def sample(self, key: PRNGKeyArray, count: int) -> dict[str, jax.Array]:
         """Test games, with what is true after each move."""
-        games = _replay(self.world, self.games(key, "test", count).tokens.astype(np.int32))
+        games = self.games(key, "test", count).first(count)
         return {**games._asdict(), "scored": games.scored, "colours": games.colours}
 
     def games(self, key: PRNGKeyArray, part: Part, count: int | None = None) -> "GameSet":
