@@ -72,6 +72,14 @@ def test_a_killed_job_is_named_with_its_log(midway):
     assert Path(said.rpartition("; see ")[2].partition(".\n")[0]).exists()
 
 
+def test_a_job_that_starts_after_the_code_has_changed_trains_nothing(midway, line, rewrite):
+    process, job = midway
+    rewrite(line, "np.float32(s.slope)", "np.float32(-s.slope)")
+    job.send_signal(signal.SIGUSR2)
+    assert "changed while this ran" in process.communicate(timeout=600)[1]
+    assert not list(Path("far").glob("checkpoints/line/*/step-*300000"))
+
+
 def test_a_sweeps_cells_are_queued_together_and_share_their_models(line, rewrite, capsys):
     rewrite(
         line,

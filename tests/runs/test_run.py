@@ -10,6 +10,7 @@ from filelock import FileLock
 import toys
 from toys.runs.tasks import TrainTask, Workbench
 from toys.training.checkpoints import Store
+from toys.training.loop import train
 
 
 def run(experiment, settings=None, **options):
@@ -185,7 +186,33 @@ def test_the_cache_is_listed_sized_and_cleared(line, toys_command):
         toys.cache(clear="..")
 
 
-def test_a_yes_or_no_outcome_cannot_be_judged_as_a_number(line, rewrite):
-    rewrite(line, '"slope": line.model', '"slope": line.model > 0')
+@pytest.mark.parametrize("measured", ['"slope": line.model', '"untrained": line.untrained'])
+def test_a_yes_or_no_outcome_cannot_be_judged_as_a_number(measured, line, rewrite):
+    rewrite(line, measured, f"{measured} > 0")
     with pytest.raises((toys.RunError, toys.InputError), match="binary=True"):
         run(line, seeds=1)
+
+
+def test_a_group_that_runs_out_of_memory_is_halved_until_it_fits(line, trained, monkeypatch):
+    def cramped(program, members, **options):
+        if len(members) > 2 or any(member.inputs.seed == 4 for member in members):
+            raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        train(program, members, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("toys.runs.tasks.train", cramped)
+        with pytest.raises(toys.RunError, match=r"^Memory ran out on line, seed 4\. .*\nEvery"):
+            run(line, seeds=5)
+    trained.clear()
+    assert run(line, seeds=5)["slope"] == pytest.approx([3] * 5, abs=0.05)
+    assert trained == [(("line", 4),), (("double", 4),)]
+
+
+def test_an_unfinished_run_may_give_up_seeds(line, rewrite):
+    rewrite(line, "    line = trained", "    1 / 0\n    line = trained")
+    with pytest.raises(toys.InputError, match="ZeroDivisionError"):
+        run(line, seeds=4, out="run")
+    rewrite(line, "    1 / 0\n", "")
+    with pytest.raises(toys.InputError, match="seeds 0 to 3"):
+        run(line, first_seed=1000, out="run")
+    assert run(line, seeds=2, out="run").seeds == [0, 1]

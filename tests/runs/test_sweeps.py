@@ -94,3 +94,11 @@ def test_values_survive_the_command_line(values):
 
 def test_a_list_is_one_value():
     assert split_values(join_values([[3, 4], [5]])) == ["[3,4]", "[5]"]
+
+
+def test_a_value_or_a_fixed_setting_that_was_refused_can_be_given_up(line, rewrite):
+    rewrite(line, "def jobs(s):", "def jobs(s):\n    assert s.slope != 2 and s.train.steps != 7")
+    with pytest.raises(toys.InputError, match="AssertionError"):
+        toys.sweep(line, {"slope": [2, 3]}, {"train.steps": 7}, out="s", seeds=1, **QUIET)
+    assert toys.sweep(line, {"slope": [2, 3]}, out="s", seeds=1, **QUIET).failures
+    assert not toys.sweep(line, {"slope": [3]}, out="s", seeds=1, **QUIET).failures

@@ -14,10 +14,11 @@ from typing import Any
 import submitit
 
 from toys.errors import RunError
+from toys.runs.freshness import refuse_change, source_digest
 from toys.runs.placement import placed
 from toys.runs.pools import Compiling, Done, OnStep, environment_for
-from toys.runs.replies import raise_if_fatal, reply_for
-from toys.runs.resources import Resources
+from toys.runs.replies import OUT_OF_MEMORY, raise_if_fatal, reply_for
+from toys.runs.resources import Resources, slurm_minutes
 from toys.runs.tasks import Brief, Task, TrainTask, Workbench
 
 _MINUTES = 60  # training that needs longer is requeued and resumes, which measuring cannot
@@ -31,12 +32,15 @@ class Errand:
     brief: Brief
     task: Task
     resources: Resources
+    source: str  # a digest of the code as planned, since a job imports whatever is there by now
 
     def __call__(self) -> tuple[str, Any]:
         """The same replies as a worker's."""
         try:
             with placed(self.resources) as placement:
-                return "done", self.brief.open(placement.devices).do(self.task, lambda step: None)
+                bench = self.brief.open(placement.devices)
+                refuse_change(self.source, source_digest(bench.plan.experiment))
+                return "done", bench.do(self.task, lambda step: None)
         except Exception as error:
             return reply_for(error)
 
@@ -46,8 +50,8 @@ class Errand:
 
 
 class Cluster:
-    def __init__(self, count: int, resources: Resources, compiling: Compiling) -> None:
-        self._count, self._resources = count, resources
+    def __init__(self, count: int, resources: Resources, compiling: Compiling, source: str) -> None:
+        self._count, self._resources, self._source = count, resources, source
         self._environment = environment_for(compiling)
         if resources.accelerated:
             self._environment = {"PYTHONPATH": self._environment["PYTHONPATH"]}
@@ -69,7 +73,7 @@ class Cluster:
 
     def submit(self, task: Task) -> None:
         there = replace(self._resources, cluster=None, sbatch={}, workers=0)
-        errand = Errand(self._bench.brief(task), task, there)
+        errand = Errand(self._bench.brief(task), task, there, self._source)
         try:
             with submitit.helpers.clean_env(), _exported(self._environment):
                 self._jobs[task] = self._executor(task).submit(errand)
@@ -93,7 +97,8 @@ class Cluster:
 
     def _died(self, task: Task, job: Any, how: str) -> Done:
         self._troubled = True
-        return Done(task, {}, f"Job {job.job_id} {how} on {task}; see {job.paths.stdout}.")
+        death = f"Job {job.job_id} {how} on {task}; see {job.paths.stdout}."
+        return Done(task, {}, death, crowded=how == OUT_OF_MEMORY)
 
     def _vanished(self) -> list[Task]:
         """Those whose jobs were gone at two looks in a row, since a result may be slow to show.
@@ -150,7 +155,7 @@ class Cluster:
         if gpus and not any(key.startswith(("gres", "gpus")) for key in given):
             options["gres"] = "gpu:1"
         # submitit tells a timeout from a pre-emption by these minutes.
-        minutes = int(given.pop("time")) if str(given.get("time")).isdecimal() else _MINUTES
+        minutes = slurm_minutes(given.pop("time", _MINUTES))
         executor.update_parameters(time=minutes, additional_parameters=options | given)
         return executor
 

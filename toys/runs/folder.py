@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -67,8 +67,10 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
     for key, value in held.settings.items():
         if wanted.settings.get(key) != value:
             return f"holds a run with {key}={as_text(value)}"
-    with suppress(InputError):  # seeds that were asked for and never finished may be given up
+    try:  # seeds that were asked for and never finished may be given up
         held.seeds = load(folder).seeds
+    except InputError:
+        held.seeds = wanted.seeds if set(wanted.seeds) < set(held.seeds) else held.seeds
     if not set(held.seeds) <= set(wanted.seeds):
         return f"holds a run of seeds {held.seeds[0]} to {held.seeds[-1]}"
     for name, identity in held.identities.items():

@@ -1,13 +1,17 @@
 """Whether a finished run's measurements are those that today's code and files would give."""
 
 import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from toys.errors import RunError
 from toys.runs.catalog import built_in
+from toys.runs.experiment import Experiment
 from toys.runs.request import Request
-from toys.runs.settings import flatten
+from toys.runs.settings import fields
 
 PACKAGES = ("toyworlds", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 UNDRAWN = "undrawn "  # before the digest of a run that is measured, and whose figures are not drawn
@@ -18,23 +22,60 @@ def code_digest(request: Request) -> str:
 
     It errs towards changing. That costs a new measurement, and never any training.
     """
-    folders = Path(__file__).parents[1], next(iter(built_in().values())).path.parents[1]
-    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    hasher = hashlib.sha256(" ".join(map(version, PACKAGES)).encode())
-    for path in (*sources, *request.experiment.own_files):
-        hasher.update(hashlib.sha256(path.read_bytes()).digest())
-    for value in flatten(request.settings).values():
-        try:
-            found = Path(value).expanduser().stat() if value and isinstance(value, str) else None
-        except (OSError, ValueError, RuntimeError):
-            continue
-        hasher.update(repr(found and (found.st_size, found.st_mtime_ns)).encode())
-    return hasher.hexdigest()[:32]
+    return _digest([source_digest(request.experiment), input_digest(request)])
 
 
-def refuse_changed_code(request: Request, digest: str) -> None:
-    if code_digest(request) != digest:
+def source_digest(experiment: Experiment) -> str:
+    return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
+
+
+def input_digest(request: Request) -> str:
+    """A choice among words names no file, even if one is called that."""
+    values = (value for _, field, value in fields(request.settings) if field.annotation is str)
+    return _digest(repr(_stamps(value)) for value in values if value)
+
+
+def refuse_change(before: str, now: str) -> None:
+    if before != now:
         raise RunError(
             "The code or an input file changed while this ran, and old and new numbers would mix. "
             "Repeat the command: only jobs that changed are trained again."
         )
+
+
+def refuse_stale_imports() -> None:
+    """A notebook keeps the modules that it has imported, while new workers read them afresh."""
+    if _as_first_used() != _our_digest():
+        raise RunError(
+            "toyworlds or a library has changed since this Python first used it, and old and new "
+            "numbers would mix. Restart Python: only jobs that changed are trained again."
+        )
+
+
+@cache
+def _as_first_used() -> str:
+    return _our_digest()
+
+
+def _our_digest() -> str:
+    folders = Path(__file__).parents[1], next(iter(built_in().values())).path.parents[1]
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return _digest([*map(version, PACKAGES), *sources])
+
+
+def _stamps(name: str) -> list[tuple[str, int, int]]:
+    """Of a file, or of those in a model's folder. A run's own folder is never an input."""
+    with suppress(OSError, ValueError, RuntimeError):
+        path = Path(name).expanduser()
+        if not any((path / ours).exists() for ours in ("run.json", "sweep.json")):
+            files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+            found = {file.name: file.stat() for file in files if file.is_file()}
+            return [(file, each.st_size, each.st_mtime_ns) for file, each in found.items()]
+    return []
+
+
+def _digest(parts: Iterable[str | bytes]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return hasher.hexdigest()[:32]

@@ -61,9 +61,12 @@ class Leader(InProcess):
             return super().wait(on_step)
         _broadcast((self._bench.brief(task), task))
         try:
-            return super().wait(on_step)
+            done = super().wait(on_step)
         except Exception as error:
             raise _OutOfStep(str(error)) from error
+        if done.death:
+            raise _OutOfStep(done.death)
+        return done
 
 
 class _OutOfStep(BaseException):

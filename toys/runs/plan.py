@@ -72,12 +72,18 @@ class Plan:
             self.identity(name, self._a_seed)
 
     def rehearse(self) -> None:
-        """Check the token ids and labels of each job's first step, with untrained parents."""
+        """Check each job's data, and the token ids of its first step, with untrained parents."""
         models: dict[str, Any] = {}
         for name, job in self.jobs.items():
             program, seed = self.program(name), np.asarray(self._a_seed, np.uint32)
             parents = {role: models[parent] for role, parent in job.parents.items()}
-            inputs = Inputs(seed, self.data(name, self._a_seed), parents)  # type: ignore[arg-type]
+            data, again = (self.data(name, self._a_seed) for _ in range(2))
+            if digest(jax.tree.leaves(data)) != digest(jax.tree.leaves(again)):
+                raise InputError(
+                    f"In {self.experiment.path.name}, the job {name} gets other data each time. "
+                    "Draw it from the seed that `data` is given."
+                )
+            inputs = Inputs(seed, data, parents)  # type: ignore[arg-type]
             try:
                 checked(program.first_step, inputs)
             except InputError as error:

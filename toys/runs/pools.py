@@ -14,7 +14,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Literal, NamedTuple, Protocol
 
-from toys.errors import RunError, out_of_memory
+from toys.errors import out_of_memory
 from toys.runs.machine import visible_cores
 from toys.runs.plan import Plan
 from toys.runs.replies import raise_if_fatal
@@ -55,6 +55,7 @@ class Done(NamedTuple):
     task: Task
     measurements: Measurements
     death: str | None = None  # how its process died, if it did; other tasks can go on
+    crowded: bool = False  # memory ran out, so a smaller group of units may succeed
 
 
 class Pool(Protocol):
@@ -92,10 +93,8 @@ class InProcess:
         except Exception as error:
             if not out_of_memory(error):
                 raise
-            raise RunError(
-                f"Memory ran out on {task}. Use a smaller batch or model, or more train.passes. "
-                "Finished jobs are kept."
-            ) from error
+            advice = "Use a smaller batch or model, or more train.passes."
+            return Done(task, {}, f"Memory ran out on {task}. {advice}", crowded=True)
 
     def close(self) -> None:
         self._tasks.clear()

@@ -6,11 +6,13 @@ from typing import Any
 from toys.errors import InputError, RunError, out_of_memory
 from toys.runs.mistakes import Mistake
 
+OUT_OF_MEMORY = "ran out of memory"
+
 
 def reply_for(error: Exception) -> tuple[str, Any]:
     """`died` concerns one task alone. The other kinds would recur, and end the run."""
     if out_of_memory(error):
-        return "died", "ran out of memory"
+        return "died", OUT_OF_MEMORY
     if isinstance(error, Mistake):
         return "mistake", str(error)
     if isinstance(error, OSError) and error.errno:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from math import ceil
 
 from toys.errors import InputError, did_you_mean
 from toys.runs.environment import checkpoint_seconds
@@ -42,6 +43,7 @@ class Resources:
         for key, value in self.sbatch.items():
             if not re.fullmatch(r"[a-z][a-z_-]*", key) or not str(value).isprintable():
                 raise InputError(f"{key}={value!r} is not an option such as partition=short.")
+        slurm_minutes(self.sbatch.get("time", 1))
         if self.cluster and not find_spec("submitit"):
             raise InputError(
                 "--cluster needs submitit. Install toyworlds with the `cluster` extra."
@@ -52,3 +54,15 @@ class Resources:
     @property
     def accelerated(self) -> bool:
         return self.device in ("gpu", "tpu")
+
+
+def slurm_minutes(time: str | int) -> int:
+    """Slurm's M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, rounded up as Slurm does."""
+    given = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,7}(?::\d{1,2}){0,2})", str(time), re.ASCII)
+    if given:
+        parts = [int(part) for part in given[2].split(":")]
+        units = (3600, 60, 1) if given[1] or len(parts) == 3 else (60, 1)
+        seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+        if minutes := 24 * 60 * int(given[1] or 0) + ceil(seconds / 60):
+            return minutes
+    raise InputError(f"A job's time is a limit such as 90, 1:30:00 or 2-0, not {time!r}.")

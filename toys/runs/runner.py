@@ -10,10 +10,9 @@ from typing import TypeVar
 import jax
 
 from toys.errors import RunError
-from toys.runs import compilation, estimate, results
+from toys.runs import compilation, estimate, freshness, results
 from toys.runs.drawing import charts_of, draw
 from toys.runs.folder import Manifest, check, default_folder, hold
-from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.gather import environment, gather
 from toys.runs.hosts import Leader, together
 from toys.runs.placement import Placement, placed
@@ -45,6 +44,7 @@ def carry_out(
     """Take a run or a sweep to its end. `load` opens its folder on hosts other than the first."""
 
     def lead() -> Outcome:
+        freshness.refuse_stale_imports()
         if resources.cache:
             compilation.trim()
         with closing(work(placement)) as stages:
@@ -74,7 +74,7 @@ def execute(
     estimate.refuse_crowd(placement, workers)
     with closing(_pool(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
-        code = code_digest(request)
+        code, files = freshness.code_digest(request), freshness.input_digest(request)
         plan.trace()
         estimate.refuse_oversized(plan, placement, workers)
         if request.experiment.file:
@@ -118,8 +118,7 @@ def execute(
             if schedule.deaths:
                 rest = "Everything else is kept, and the same command resumes the run."
                 raise RunError("\n".join([*schedule.deaths, rest]))
-            if cluster:  # whose jobs each import the code as they start
-                refuse_changed_code(request, code)
+            freshness.refuse_change(files, freshness.input_digest(request))  # each seed reads them
 
             progress.stage("drawing figures")
             outcome, arrays = gather(
@@ -132,7 +131,7 @@ def execute(
             )
             outcome = results.save(outcome, arrays, folder)
             outcome.attach(folder, request.experiment.path if request.experiment.file else None)
-            manifest.code = UNDRAWN + code
+            manifest.code = freshness.UNDRAWN + code
             manifest.write(folder)
             if outcome.measured_seeds:
                 draw(partial(charts_of, outcome), folder / "figures")
@@ -149,5 +148,6 @@ def _pool(request: Request, plan: Plan, placement: Placement, workers: int) -> P
     if placement.resources.cluster:
         from toys.runs.cluster import Cluster
 
-        return Cluster(workers, placement.resources, compiling)
+        source = freshness.source_digest(request.experiment)
+        return Cluster(workers, placement.resources, compiling, source)
     return Workers(workers, plan, compiling, cache=placement.resources.cache)

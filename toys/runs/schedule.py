@@ -39,6 +39,7 @@ class Schedule:
         self.waiting: dict[Unit, int] = {}  # the step each stands at, or -1 if it has not begun
         self._finished: set[Unit] = set()
         self._unmeasured, self._seed_count = list(seeds), len(seeds)
+        self._largest_group: dict[str, int] = {}  # by program, once memory has run out
         self._urgency = memoise(self._seconds_behind)
         self._unborn = dict.fromkeys(bench.identities)  # whose parents are not all finished
         self._trainings, self._asked_again = trainings, set[Unit]()
@@ -65,8 +66,11 @@ class Schedule:
                 if not running or (done := pool.wait(tracker.advanced)) is None:
                     yield
                     continue
-                tracker.finished(done.task)
+                if done.crowded and isinstance(done.task, TrainTask) and len(done.task.units) > 1:
+                    self._largest_group[done.task.program_digest] = len(done.task.units) // 2
+                    done = Done(done.task, {})  # which puts its unfinished units back
                 self._record(done)
+                tracker.finished(done.task, self.waiting)
                 running.remove(done.task)
                 self._mark(done.task, finished=True)
                 on_done(done)
@@ -148,6 +152,7 @@ class Schedule:
                 and self.waiting[unit] == self.waiting[first]
             ]
             fitting = self.group_bytes // max(1, program.memory_bytes)
+            fitting = min(fitting, self._largest_group.get(program.digest, fitting))
             alone = program.step_seconds > _LARGE_STEP_SECONDS
             units = (first,) if alone else tuple(alike[: max(1, fitting)])
             for unit in units:

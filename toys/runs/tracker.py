@@ -1,7 +1,7 @@
 """How far a run is and how long is left: the cost model at first, then measured speeds."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from toys.runs.estimate import MEASURE_SECONDS_PER_JOB, UNIT_SECONDS
@@ -43,13 +43,12 @@ class Tracker:
             if now - first_time > _TRUST_AFTER_SECONDS:
                 self._timed[name] = (now - first_time) / (step - first_step) / len(task.units)
 
-    def finished(self, task: Task) -> None:
+    def finished(self, task: Task, waiting: Container[Unit]) -> None:
         del self._running[task]
         if isinstance(task, MeasureTask):
             self._unmeasured -= 1
         else:
-            for unit in task.units:
-                del self._left[unit]
+            self.skip(unit for unit in task.units if unit not in waiting)
 
     def skip(self, units: Iterable[Unit]) -> None:
         for unit in units:

@@ -12,7 +12,7 @@ from pathlib import Path
 from toys.errors import InputError, RunError, explain
 from toys.runs.files import write_atomically
 from toys.runs.folder import Manifest, is_used, locked, namesakes
-from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
+from toys.runs.freshness import UNDRAWN, code_digest, refuse_change
 from toys.runs.placement import Placement
 from toys.runs.progress import Progress
 from toys.runs.request import Request
@@ -62,7 +62,7 @@ def run_sweep(
             display.say(title + ": already finished" * bool(cell.folder))
             if cell.folder:
                 return
-            refuse_changed_code(request, codes[index])  # which the cell's workers would import
+            refuse_change(codes[index], code_digest(request))  # which its workers would import
             try:
                 stages = execute(request, None, display, share, began=time.monotonic(), stem=stem)
                 cell = _record(cell, (yield from stages))
@@ -89,7 +89,7 @@ def run_sweep(
 
 
 def _conflict(folder: Path, wanted: Sweep) -> str | None:
-    """More values and other seeds are welcome, so that a sweep can be widened."""
+    """More values and other seeds are welcome, and cells that left no results may be given up."""
     if not folder.exists():
         return None
     if not folder.is_dir():
@@ -99,10 +99,14 @@ def _conflict(folder: Path, wanted: Sweep) -> str | None:
     held = load_sweep(folder)
     if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
         return f"holds a {held.preset} sweep of {held.experiment}"
+    kept = [cell.values for cell in held.cells if cell.folder or not cell.error]
+    if not kept:
+        return None
     if held.grid.keys() != wanted.grid.keys():
         return f"holds a sweep of {' and '.join(held.grid)}"
     for key, values in held.grid.items():
-        if dropped := [value for value in values if value not in wanted.grid[key]]:
+        used = [cell[key] for cell in kept]
+        if dropped := [each for each in values if each in used and each not in wanted.grid[key]]:
             return f"also holds {describe_point({key: dropped})}, which must stay in the list"
     if held.fixed != wanted.fixed:
         return f"holds a sweep with {describe_point(held.fixed) or 'no other changes'}"
