@@ -58,11 +58,13 @@ def test_the_command_line_wins_over_the_file():
         ("c.yaml", "model.widht: 3", "model.width"),
         ("c.yaml", "- 3", "keys with their values"),
         ("c.toml", 'experiment = "maze-structure"', "maze-structure"),
+        ("c.toml", "seeds = 3\n\N{NO-BREAK SPACE}\n", "line 2"),
+        ("c.yaml", "first_seed: 1.000", "whole number"),
         ("c.ini", "", r"\.toml"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(name, text, message):
-    Path(name).write_text(text)
+    Path(name).write_text(text, "utf-8")
     with pytest.raises(toys.InputError, match=message):
         toys.run("onion", config=name)
 

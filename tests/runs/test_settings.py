@@ -72,3 +72,21 @@ def test_the_scale_and_the_differences_are_computed():
     assert make_request("onion", {"model.width": 64}).scale == "reduced"
     changed = make_request("onion", {"model.width": 48}, "paper")
     assert (changed.scale, changed.differences) == ("modified", {"model.width": (48, 64)})
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "typed", "message"),
+    [
+        ("data-diversity", "sweep.volumes", "15.000,30.000", "Write thousands as"),
+        ("origins-linear", "model.width", "1.000", "Write thousands as"),
+        ("nonlinear-dilemma", "maps.sizes", "1,024", "not a comma"),
+        ("superposition", "world.densities", "[0,01]", "not a comma"),
+    ],
+)
+def test_numbers_that_could_be_read_two_ways_are_refused(name, key, typed, message):
+    with pytest.raises(InputError, match=message):
+        find(name).settings("quick", {key: typed})
+
+
+def test_a_setting_that_takes_fractions_reads_its_point_as_a_point():
+    assert ONION.settings("quick", {"train.clip_norm": "2.000"}).train.clip_norm == 2

@@ -10,7 +10,7 @@ from typing import Any
 
 from toys.errors import InputError
 from toys.runs.results import FORMAT
-from toys.runs.settings import parse_word
+from toys.runs.settings import TWO_WAYS, parse_word
 from toys.worlds.files import read_at_most
 
 MAX_DEPTH, MAX_VALUES = 16, 10_000
@@ -107,7 +107,7 @@ def _toml(text: str) -> Any:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"line (\d+)", str(error))
-        line = text.rstrip().split("\n")[int(place[1]) - 1 if place else -1].strip()
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         if re.match("Cannot (overwrite|declare)", str(error)):
             raise InputError(f"{line.partition('=')[0].strip()} is given twice") from None
         raise InputError(f"{error}{_comma_hint(line)}") from None
@@ -199,7 +199,8 @@ def _interpret(tree: Any) -> Config:
 
 
 def _whole(name: str, value: Any) -> int | None:
-    number = parse_word(value) if isinstance(value, str) else value
+    readable = isinstance(value, str) and not TWO_WAYS.fullmatch(value)
+    number = parse_word(value) if readable else value
     if number is None or type(number) is int:
         return number
     if isinstance(number, float) and number.is_integer():

@@ -12,6 +12,8 @@ from toys.errors import InputError, did_you_mean
 
 MAX_STEPS = 1_000_000_000
 MAX_BATCH = 1_000_000
+TWO_WAYS = re.compile(r"\d{1,3}\.000")  # 10.000 is ten to some people, and ten thousand to others
+MISPLACED_COMMA = re.compile(r"\d,0\d+(,|$)")  # 0,01 and 1,024 are no lists of two numbers
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -117,7 +119,10 @@ def override(section: AnySection, changes: Mapping[str, Any]) -> AnySection:
         branch = tree
         for part in path:
             branch = branch[part]
-        branch[name] = _convert(value, declared[key].annotation)
+        branch[name] = converted = _convert(value, declared[key].annotation)
+        numbers = isinstance(converted, tuple) and not any(type(x) is str for x in converted)
+        if numbers and isinstance(value, str) and MISPLACED_COMMA.search(value.strip("[]() ")):
+            raise InputError(f"In {key}={value}, write a decimal point, not a comma, and 1_000.")
     try:
         return type(section).model_validate(tree)
     except ValidationError as error:
@@ -157,13 +162,19 @@ def _convert(value: Any, annotation: Any) -> Any:
         choices = {each for each in get_args(annotation) if isinstance(each, str)}
         if (word := value.strip().lower()) in choices:
             return word
-        if annotation is int and re.fullmatch(r"\d{1,3}\.000", word):
-            return word  # ten to some people, and ten thousand to others
+        if TWO_WAYS.fullmatch(word) and _is_whole(annotation):
+            return word
         if annotation is bool and word in _SWITCHES:
             return _SWITCHES[word]
     value = parse_word(value.strip()) if isinstance(value, str) else value
     # 1e4 steps is a whole number; pydantic turns it back where a float is wanted.
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _is_whole(annotation: Any) -> bool:
+    """Also with bounds, or where the value may be none."""
+    kinds = get_args(annotation)
+    return annotation is int or (float not in kinds and any(map(_is_whole, kinds)))
 
 
 def parse_word(text: str) -> Any:
@@ -187,7 +198,7 @@ def _explain(error: ValidationError, changes: Mapping[str, Any]) -> str:
     if isinstance(changes[key], str) and re.fullmatch(r"[-+]?\d+,\d+(e-?\d+)?", changes[key]):
         hint = " Write a decimal point, not a comma, or use `toys sweep` for several values."
         hint *= problem["type"] == "float_type"
-    if problem["type"] == "int_type" and re.fullmatch(r"\d+([,.]\d+)+", str(changes[key])):
+    if problem["type"] == "int_type" and re.fullmatch(r"\d+([,.]\d+)+", as_text(changes[key])):
         hint = " Write thousands as 10_000 or 1e4, or use `toys sweep` for several values."
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].split("'")[1::2]

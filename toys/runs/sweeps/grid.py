@@ -9,7 +9,7 @@ from typing import Any
 
 from toys.errors import InputError
 from toys.runs.request import Request
-from toys.runs.settings import as_text, flatten
+from toys.runs.settings import MISPLACED_COMMA, as_text, flatten
 
 MAX_CELLS = 1000
 _ITEM = re.compile(r"(?:^|,)((?:\[[^\]]*\]|\\,|[^,])*)")
@@ -52,7 +52,7 @@ def points(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 def split_values(text: str) -> list[str]:
     r"""Commas part the values, except inside [brackets] or written as `\,`."""
-    if re.search(r"\d,0\d+(,|$)", text):
+    if MISPLACED_COMMA.search(text):
         raise InputError(f"In {text}, write a decimal point, not a comma, and 1000 or 1_000.")
     return [item.strip().replace(r"\,", ",") for item in _ITEM.findall(text)]
 
