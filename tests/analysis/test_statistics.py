@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from toys.analysis.statistics import binomial_interval, t_interval
+from toys.analysis.statistics import binomial_interval, skewed_difference, t_interval
 
 
 @pytest.mark.parametrize("seeds", [2, 4, 6])
@@ -27,3 +27,11 @@ def test_intervals_stay_in_bounds_and_need_two_seeds():
 def test_intervals_cover_the_mean_of_normal_data(seeds):
     _, low, high = t_interval(np.random.default_rng(0).normal(3, 2, (seeds, 20_000)))
     assert 0.94 < np.mean((low < 3) & (high > 3)) < 0.96
+
+
+@pytest.mark.parametrize("shared", [-2, 0, 5])
+def test_an_unbounded_difference_gets_the_paired_t_interval(shared):
+    x, noise = np.random.default_rng(0).normal(size=(2, 6))
+    y, unbounded = shared * x + noise, (-np.inf, np.inf)
+    expected = stats.ttest_rel(x, y).confidence_interval()
+    np.testing.assert_allclose(skewed_difference(x, y, unbounded, unbounded)[1:], expected)

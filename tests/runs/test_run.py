@@ -216,3 +216,11 @@ def test_an_unfinished_run_may_give_up_seeds(line, rewrite):
     with pytest.raises(toys.InputError, match="seeds 0 to 3"):
         run(line, first_seed=1000, out="run")
     assert run(line, seeds=2, out="run").seeds == [0, 1]
+
+
+@pytest.mark.parametrize("slope", [3, 2])
+def test_published_marks_beside_changed_settings_get_a_caveat(slope, line, rewrite):
+    marks = 'chart.panel(x="", y="Slope").published(["a"], results.published(["slope"]))'
+    rewrite(line, "    yield chart", f"    {marks}\n    yield chart")
+    caption = (run(line, {"slope": slope}, seeds=1).folder / "figures/loss.txt").read_text()
+    assert ("for the paper's settings" in caption) == (slope != 3)

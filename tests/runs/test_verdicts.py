@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from toys import RunError
 from toys.runs.claims import Claim, Published, Rule
+from toys.runs.tables import verdict_table
 from toys.runs.verdicts import compare, judge
 
 ABOVE = Rule("x", above=0.5)
@@ -38,6 +41,13 @@ def test_differences_are_paired_by_seed():
     rule = Rule("x", minus="y", above=0.5)
     assert verdict([rule], x=[1, 11, 21], y=[0, 10, 20]) == "holds"
     assert verdict([rule], x=[1, 11, 21], y=[20, 10, 0]) == "inconclusive"
+
+
+def test_a_table_says_when_its_number_is_a_difference():
+    rules = Rule("x", minus="y", above=-1), Rule("x", above=-2, below=9)
+    claims = [judge(Claim("id", "", (rule,)), {"x": [3] * 3, "y": [1] * 3}) for rule in rules]
+    shown = [row[1] for row in verdict_table(SimpleNamespace(claims=claims)).rows]
+    assert shown == ["2.000 [2.000, 2.000] difference", "3.000 [3.000, 3.000]"]
 
 
 def test_rules_combine_and_a_failed_check_decides_nothing():
@@ -90,6 +100,18 @@ def test_near_the_ceiling_a_null_holds_at_most_one_time_in_twenty(kind, seeds):
             verdict([rule], x=list(x), y=list(y)) == "holds" for x, y in zip(*draws, strict=True)
         ]
         assert np.mean(held) <= 0.05
+
+
+@pytest.mark.parametrize("seeds", [4, 6])
+@pytest.mark.parametrize(
+    ("shortfalls", "side"),
+    [((0.02, 0.005), "above"), ((0.02, 0), "above"), ((0.005, 0.02), "below")],
+)
+def test_so_does_a_null_difference_of_unequal_shortfalls(shortfalls, side, seeds):
+    draws = 1 - np.random.default_rng(0).exponential(shortfalls, (1500, seeds, 2))
+    claim = Claim("id", "", (Rule("x", minus="y", **{side: shortfalls[1] - shortfalls[0]}),))
+    judged = (judge(claim, {"x": list(x), "y": list(y)}, bounds={"*": (0, 1)}) for x, y in draws.mT)
+    assert np.mean([each.verdict == "holds" for each in judged]) <= 0.05
 
 
 @pytest.mark.parametrize("seeds", [4, 6, 10])

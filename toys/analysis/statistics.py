@@ -49,6 +49,25 @@ def skewed_interval(samples: ArrayLike, bounds: tuple[float, float]) -> Estimate
     return Estimate(mean, np.minimum(low, ends[0]), np.maximum(high, ends[1]))
 
 
+def skewed_difference(
+    first: ArrayLike,
+    second: ArrayLike,
+    first_bounds: tuple[float, float],
+    second_bounds: tuple[float, float],
+) -> Estimate:
+    """For paired samples, from each one's `skewed_interval`, by recovering their variances (MOVER).
+
+    Without bounds, this is Student's interval for the differences.
+    """
+    x, y = skewed_interval(first, first_bounds), skewed_interval(second, second_bounds)
+    covariance = np.cov(np.asarray(first, float), np.asarray(second, float))
+    scale = np.sqrt(covariance[0, 0] * covariance[1, 1])
+    correlation = covariance[0, 1] / scale if scale else 0.0
+    a, b = np.array([[x.mean - x.low, x.high - x.mean], [y.high - y.mean, y.mean - y.low]])
+    down, up = np.sqrt(np.maximum(a**2 + b**2 - 2 * correlation * a * b, 0))
+    return Estimate(x.mean - y.mean, x.mean - y.mean - down, x.mean - y.mean + up)
+
+
 def binomial_interval(outcomes: ArrayLike) -> Estimate:
     """The exact (Clopper-Pearson) interval for the share of ones."""
     values = np.asarray(outcomes, dtype=float)

@@ -69,6 +69,7 @@ class Chart:
         self.figure = StyledFigure()
         self.rows: list[tuple[Any, ...]] = []
         self.drawn: list[Drawn] = []
+        self.shows_published = False
         self._layout, self._finished = Layout(columns, height), False
         self._series: dict[Role, list[str]] = {"ours": [], "control": []}
 

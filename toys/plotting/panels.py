@@ -153,6 +153,7 @@ class Panel:
         categories = [name for name, known in zip(categories, ranges, strict=True) if known]
         if not categories:
             return
+        self.chart.shows_published = True
         low, high = np.transpose([known for known in ranges if known])
         noted = self.note(label, categories, (low + high) / 2, *np.clip([low, high], *self.bounds))
         look = {"color": "black", "marker": "D", "markerfacecolor": "none", "markeredgewidth": 0.7}

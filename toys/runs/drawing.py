@@ -40,6 +40,8 @@ def charts_of(results: Results) -> Iterator[Chart]:
         for chart in experiment.module.figures(settings, results) or ():
             if not isinstance(chart, Chart):
                 raise TypeError(f"figures must yield Charts, not {type(chart).__name__}.")
+            if chart.shows_published and results.scale == "modified":
+                chart.caption += " Published values are for the paper's settings, not this run's."
             chart.caption += f" {provenance(results)}"
             yield chart
 

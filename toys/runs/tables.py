@@ -39,9 +39,8 @@ def verdict_table(results: Results) -> Table:
         control = claim.control
         shown = control and control.mean is not None and f"{number(control.mean)} {control.label}"
         published = _published(claim.published)
-        rows.append(
-            (statement(claim), with_interval(claim), shown or "", *published, claim.verdict)
-        )
+        ours = with_interval(claim) + " difference" * (" - " in claim.rules[0].terms[1])
+        rows.append((statement(claim), ours, shown or "", *published, claim.verdict))
     return Table(("Claim", "Ours [95%]", "Control", "Published", "Match", "Verdict"), rows)
 
 

@@ -5,7 +5,12 @@ from fnmatch import fnmatchcase
 from math import inf
 from typing import Any
 
-from toys.analysis.statistics import binomial_interval, skewed_interval, t_interval
+from toys.analysis.statistics import (
+    binomial_interval,
+    skewed_difference,
+    skewed_interval,
+    t_interval,
+)
 from toys.errors import RunError, did_you_mean
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.results import ClaimResult, Comparison, Control, RuleResult, Summary, Verdict
@@ -126,10 +131,20 @@ def _apply(rule: Rule, metrics: Metrics, withheld: str | None, known: Bounds) ->
     verdict: Verdict = "inconclusive"
     if summary.interval and not withheld and not _lacking(values):
         verdict = _side(*summary.interval, rule.above, rule.below)
-        if verdict == "holds" and not (rule.binary or rule.minus):
-            _, low, high = skewed_interval(values, bounds)  # type: ignore[arg-type]
-            verdict = _side(float(low), float(high), rule.above, rule.below)
+        if verdict == "holds" and not rule.binary:
+            wider = _allowing_for_skew(rule, values, bounds, metrics, known)
+            verdict = _side(*wider, rule.above, rule.below)
     return RuleResult(rule=str(rule), verdict=verdict, **dict(summary))
+
+
+def _allowing_for_skew(
+    rule: Rule, values: Any, bounds: tuple[float, float], metrics: Any, known: Bounds
+) -> tuple[float, float]:
+    wider = [skewed_interval(values, bounds)]
+    if rule.minus:
+        ranges = _bounds_of(rule.metric, known), _bounds_of(rule.minus, known)
+        wider.append(skewed_difference(metrics[rule.metric], metrics[rule.minus], *ranges))
+    return min(float(each.low) for each in wider), max(float(each.high) for each in wider)
 
 
 def _lacking(values: Sequence[float | None]) -> str | None:
@@ -171,8 +186,10 @@ def check_measured(claims: Sequence[Claim], measured: Mapping[str, Any]) -> None
         if shape := measured[metric].shape:
             raise RunError(f"A claim uses {metric!r}, which has shape {shape} and is no number.")
     for rule in (rule for claim in claims for rule in (*claim.rules, *claim.requires)):
-        if measured[rule.metric].dtype == bool and not (rule.binary or rule.minus):
-            raise RunError(f"The rule {rule} is about a yes/no outcome. Give it binary=True.")
+        terms = rule.metric, rule.minus or rule.metric
+        if not rule.binary and any(measured[name].dtype == bool for name in terms):
+            advice = "Give each a rule with" if rule.minus else "Give it"
+            raise RunError(f"The rule {rule} is about a yes/no outcome. {advice} binary=True.")
 
 
 def metrics_used(claims: Iterable[Claim]) -> set[str]:
