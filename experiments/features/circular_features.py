@@ -10,7 +10,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from scipy.linalg import orthogonal_procrustes
 from sklearn.metrics import adjusted_rand_score
 
@@ -51,7 +51,9 @@ PAPER = Paper(
 )
 DEPARTURES = (
     "The mixture index searches a grid of lines, where the authors' gradient ascent falls short "
-    "of the maximum. The mutual information is not smoothed. The mixture's lines are our own.",
+    "of the maximum. The mixture's lines are our own.",
+    "The mutual information is not smoothed. Points are divided by their RMS, as the paper says. "
+    "The authors' script divides by its square, which spreads a circle over more bins.",
     "The authors edit Mistral and Llama. Ours is a narrow quadratic network, trained to add by "
     "cross-entropy. A circle is written by least squares from the circle to the activations, and "
     "its radius is not varied.",
@@ -70,20 +72,18 @@ class Dictionary(Section):
 
 
 class World(Section):
-    modulus: int = setting(59, "Of the sums", guessed=True, ge=5, le=1000)
-    fraction: float = setting(0.8, "The share of pairs that train", guessed=True, ge=0.1, le=0.95)
+    modulus: int = setting(59, "Of the sums", ge=5, le=1000)
+    fraction: float = setting(0.8, "The share of pairs that train", ge=0.1, le=0.95)
 
 
 class Model(Section):
-    width: int = setting(32, "Neurons of the network that adds", guessed=True, ge=1, le=100_000)
+    width: int = setting(32, "Neurons of the network that adds", ge=1, le=100_000)
 
 
 class Train(Section):
-    steps: int = setting(
-        4000, "On the whole set; 0 leaves it untrained", guessed=True, ge=0, le=MAX_STEPS
-    )
-    learning_rate: float = setting(0.01, "AdamW's", guessed=True, gt=0)
-    weight_decay: float = setting(1.0, "Decoupled", guessed=True, ge=0)
+    steps: int = setting(4000, "On the whole set; 0 leaves it untrained", ge=0, le=MAX_STEPS)
+    learning_rate: float = setting(0.01, "AdamW's", gt=0)
+    weight_decay: float = setting(1.0, "Decoupled", ge=0)
 
 
 class Language(Section):
@@ -178,7 +178,7 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     return (
         found
         | edits(run.model, run.data.test, random)
-        | {"untrained/power": spectrum(run.untrained)}
+        | {"untrained/power": spectrum(run.untrained.first[...])}
     )
 
 
@@ -217,17 +217,20 @@ def clusters(
     order = np.lexsort((np.arctan2(*(atoms @ (axes[:2] + axes[2:]).T).T), true))
     cosines = np.full((len(live),) * 2, np.nan, np.float16)
     cosines[: len(order), : len(order)] = atoms[order] @ atoms[order].T
+    assigned = np.full((len(live), 2), -1, np.int8)
+    assigned[: len(order)] = np.column_stack([true, labels])[order]
     means = {name: np.mean([row[name] for row in rows]) for name in rows[0]}
     return means | {
         "agreement": adjusted_rand_score(true, labels),
         "points": drawn,
         "cosines": cosines,
+        "assigned": assigned,
     }
 
 
-def spectrum(network: QuadraticNetwork) -> Float[np.ndarray, " frequencies"]:
-    """The share of the first number's embedding at each frequency, from 1 up."""
-    power = fourier_power(np.asarray(network.first[...], float))[1:].sum(1)
+def spectrum(table: Float[ArrayLike, "numbers width"]) -> Float[np.ndarray, " frequencies"]:
+    """The share of an embedding at each frequency, from 1 up."""
+    power = fourier_power(np.asarray(table, float))[1:].sum(1)
     return np.asarray(power / power.sum())
 
 
@@ -246,7 +249,7 @@ def edits(network: QuadraticNetwork, test: Sums, random: np.random.Generator) ->
         return float(np.mean(logits.argmax(1) == test.labels))
 
     found: dict[str, Any] = {
-        "adder/power": spectrum(network),
+        "adder/power": spectrum(table),
         "adder/task": accuracy(table[wanted]),
     }
     found |= {
@@ -257,7 +260,8 @@ def edits(network: QuadraticNetwork, test: Sums, random: np.random.Generator) ->
     used = np.searchsorted(np.cumsum(found["adder/power"][strongest]), HELD)
     orders = {"circles": np.arange(modulus), "shuffled": random.permutation(modulus)}
     for name, places in orders.items():
-        circles = on_circle(np.outer(places, 1 + strongest) / modulus).reshape(modulus, -1)
+        ranked = np.argsort(-spectrum(table[np.argsort(places)]))  # the control chooses its own
+        circles = on_circle(np.outer(places, 1 + ranked) / modulus).reshape(modulus, -1)
         planes, rows = np.linalg.lstsq(circles, table - mean)[0], []
         for count in range(1, len(strongest) + 1):
             part = circles[:, : 2 * count] @ planes[: 2 * count]
@@ -406,14 +410,25 @@ def shape_chart(results: Results) -> Chart:
 def cluster_chart(results: Results) -> Chart:
     caption = (
         f"Seed {results.measured_seeds[0]}'s dictionary. (a) Cosines of its live atoms, in order "
-        "around each true plane. (b, c) What each of two clusters rebuilds, in its own first two "
-        "components, with the paper's affinity and with opposite atoms alike."
+        "around each true plane. (b) Each atom's cluster, with the paper's signed affinity and "
+        "with opposite atoms alike. The line parts the planes. (c, d) What each cluster rebuilds, "
+        "in its own first two components."
     )
-    chart, cosines = Chart("clusters", caption, columns=3, height=1.4), results["signed/cosines"][0]
+    chart, cosines = Chart("clusters", caption, columns=2, height=1.4), results["signed/cosines"][0]
     live = np.isfinite(cosines[0])
     panel = chart.panel("Atoms", x="", y="")
-    panel.heatmap(cosines[live][:, live].astype(float).round(3), COSINE)
+    chart.colour_bar(panel.heatmap(cosines[live][:, live].astype(float).round(3), COSINE), "Cosine")
     square(panel)
+    panel = chart.panel("Clusters", x="Atom", y="")
+    for row, name in enumerate(AFFINITIES):
+        true, labels = results[f"{name}/assigned"][0, live].T
+        for index in (0, 1):
+            atoms = np.flatnonzero(labels == index)
+            places = np.column_stack([atoms, 0 * atoms + row + 0.16 * index - 0.08])
+            panel.scatter(places, f"Cluster {index + 1}", size=3)
+    panel.axes.axvline(np.sum(true == 0) - 0.5, color=GREYS[1], linewidth=0.6)
+    panel.axes.set_yticks([0, 1], [name.title() for name in AFFINITIES])
+    panel.axes.set_ylim(1.5, -0.5)
     for name, heading in AFFINITIES.items():
         panel = square(chart.panel(heading, x="", y=""))
         for index, points in enumerate(results[f"{name}/points"][0]):

@@ -16,9 +16,10 @@ from toys.analysis import erasure
 from toys.analysis.erasure import Eraser, projecting_out
 from toys.analysis.logistic import fit_logistic, fit_plain
 from toys.analysis.spectra import principal, unit
+from toys.analysis.statistics import t_interval
 from toys.analysis.unembeddings import whitener
 from toys.plotting.charts import Chart
-from toys.plotting.panels import Panel
+from toys.plotting.panels import Panel, Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.metrics import SHARE, SIZE, bounded, within
@@ -266,29 +267,31 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
     yield cost_chart(s, results)
 
 
-def by_rank(s: Settings, results: Results, panel: Panel, metric: str) -> None:
+def by_rank(s: Settings, results: Results, panel: Panel, metric: str, apart: float = 0) -> None:
+    """Methods with only one rank are drawn `apart` from it, as a share of the axis."""
     for name, label in METHODS.items():
-        removed = [0, *ranks(s)] if name in RANKED else [0, 1]
-        values = results.columns(
-            f"{name}-{rank}/{metric}" if rank else f"none/{metric}" for rank in removed
-        )
-        panel.curve(removed, values, label, "control" if name == "random" else "ours", marked=True)
+        if name in RANKED:
+            names = ["none", *(f"{name}-{rank}" for rank in ranks(s))]
+            values = results.columns(f"{each}/{metric}" for each in names)
+            role: Role = "control" if name == "random" else "ours"
+            panel.curve([0, *ranks(s)], values, label, role, marked=True)
+        else:
+            estimate = t_interval(results.columns([f"{name}-1/{metric}"]), panel.bounds)
+            colour, marker, _ = panel.chart.look(label, "ours")
+            x = [1 + max(ranks(s)) * (-apart if name == "leace" else apart)]
+            panel.marks(x, panel.note(label, [1], *estimate), label, color=colour, marker=marker)
 
 
 def rank_chart(s: Settings, results: Results) -> Chart:
     caption = (
         "Test accuracy after erasure, where chance is 0.5. The authors' probe is fitted to the "
         "eraser's own points, and the others to fresh, whitened ones. For a yes/no concept, LEACE "
-        "and the mean difference have only one direction to remove."
+        "and the mean difference have only one direction to remove, and are drawn either side of 1."
     )
     chart = Chart("ranks", caption, columns=3)
     for probe, heading in PROBES.items():
-        by_rank(
-            s,
-            results,
-            chart.panel(heading, x="Directions removed", y="Accuracy", bounds=SHARE),
-            probe,
-        )
+        panel = chart.panel(heading, x="Directions removed", y="Accuracy", bounds=SHARE)
+        by_rank(s, results, panel, probe, apart=0.06)
     chart.share_rows()
     chart.legend(5)
     return chart
@@ -297,17 +300,19 @@ def rank_chart(s: Settings, results: Results) -> Chart:
 def scatter_chart(results: Results) -> Chart:
     caption = (
         f"Seed {results.measured_seeds[0]}'s test points, with one direction removed. The axes "
-        "are the difference of the means, and the first principal component beside it."
+        "are the difference of the means, and the first principal component beside it. R-LACE "
+        "removes the first axis itself. LEACE keeps variance along it, and makes the means equal."
     )
     chart, labels = Chart("points", caption, columns=4), results["labels"][0]
     low, high = np.quantile(results["none/points"][0], [0, 1], axis=0)
     for name in ("none", "inlp-1", "rlace-1", "leace-1"):
-        panel = chart.panel(METHODS.get(name[:-2], "Before"), x="", y="")
+        panel = chart.panel(METHODS.get(name[:-2], "Before"), x="Mean difference", y="First PC")
         for value, label in {False: "Without the concept", True: "With it"}.items():
             panel.scatter(results[f"{name}/points"][0][labels == value], label, size=1.5)
         panel.axes.set(
             xlim=(low[0], high[0]), ylim=(low[1], high[1]), xticks=[], yticks=[], box_aspect=1
         )
+    chart.share_rows()
     chart.legend()
     return chart
 
@@ -318,12 +323,8 @@ def cost_chart(s: Settings, results: Results) -> Chart:
         "R-LACE's last relaxed projection of rank 1. A true projection would have 1, and then 0."
     )
     chart = Chart("cost", caption, columns=2)
-    by_rank(
-        s,
-        results,
-        chart.panel("Change", x="Directions removed", y="Share of variance", bounds=SIZE),
-        "change",
-    )
+    panel = chart.panel("Change", x="Directions removed", y="Share of variance", bounds=SIZE)
+    by_rank(s, results, panel, "change")
     panel = chart.panel("Spectrum", x="Eigenvalue's rank", y="Eigenvalue", bounds=SHARE)
     panel.curve(1 + np.arange(8), results["rlace-1/spectrum"][:, :8], METHODS["rlace"], marked=True)
     chart.legend(5)

@@ -255,25 +255,25 @@ def claims(s: Settings) -> Iterator[Claim]:
         "needs-variation",
         "With fixed magnitudes, matching pursuit absorbs too.",
         (Rule("fixed-pursuit/absorption", minus="equal-pursuit/absorption", above=0.1),),
-        control=("fixed magnitudes", "fixed-pursuit/absorption"),
-        requires=(found("equal-pursuit"),),
+        control=("varied magnitudes", "equal-pursuit/absorption"),
+        requires=(found("equal-pursuit"), found("fixed-pursuit")),
     )
 
 
 BEHIND = "world.table_cosine", "train.", "model.width", "model.prefixes", "model.penalty"
 PUBLISHED = {
     f"{case}-{method}/absorption": Published(
-        f"{value:g}",
-        value - 0.005,
-        value + 0.005,
+        printed,
+        float(printed) - 5 * 10 ** (1 - len(printed)),  # half of the last digit
+        float(printed) + 5 * 10 ** (1 - len(printed)),
         "Table 1",
         settings=(*BEHIND, "model.") if method == "pursuit" else BEHIND,
     )
     for case, row in {
-        "equal": (0.0011, 0.22, 0.47, 0.42),
-        "faint": (0.073, 0.048, 0.7, 0.5),
+        "equal": ("0.0011", "0.22", "0.47", "0.42"),
+        "faint": ("0.073", "0.048", "0.70", "0.50"),
     }.items()
-    for method, value in zip(METHODS, row, strict=True)
+    for method, printed in zip(METHODS, row, strict=True)
 }
 
 

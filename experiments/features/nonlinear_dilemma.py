@@ -255,6 +255,13 @@ RELEASED = {  # the mean over seeds, layer by layer
         )
     },
 }
+RELEASED_BEST = {  # the best seed, where it differs from the mean
+    ("trained", "both", 8, "linear"): (0.97, 0.74, 0.51),
+    ("trained", "both", 2, "linear"): (0.96, 0.71, 0.51),
+    ("trained", "both", 1, "linear"): (0.92, 0.71, 0.51),
+    ("trained", "left", 8, "linear"): (0.98, 0.73, 0.51),
+    ("untrained", "both", 8, "nonlinear"): (0.67,),
+}
 PUBLISHED = {
     str(Cell(*row, layer)): Published(
         f"{mean:.2f}", mean - 0.005, mean + 0.005, "The authors' released results"
@@ -276,7 +283,9 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
         panel = chart.panel(title, x="Layer", y="Accuracy", bounds=SHARE)
         names = {MAPS[kind]: [str(Cell(*group, kind, n)) for n in LAYERS] for kind in MAPS}
         series = {label: results.columns(metrics) for label, metrics in names.items()}
-        for label, shift in panel.side_by_side(LAYERS, series).items():
+        shifts = panel.side_by_side(LAYERS, series)
+        for kind, label in MAPS.items():
+            shift = shifts[label]
             best = panel.note(f"{label}, best seed", LAYERS, series[label].max(0))[0]
             panel.axes.plot(
                 panel.place(LAYERS) + shift, best, "k_", ms=7, mew=0.7, label="Best seed"
@@ -284,7 +293,12 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
             panel.published(
                 LAYERS, results.published(names[label]), "Published mean", shift=2.6 * shift
             )
+            if theirs := RELEASED_BEST.get((*group, kind)):
+                layers = LAYERS[: len(theirs)]
+                best = panel.note(f"{label}, published best seed", layers, np.array(theirs))[0]
+                x = panel.place(layers) + 2.6 * shift
+                panel.axes.plot(x, best, "kv", ms=3, mfc="none", mew=0.7, label="Published best")
         panel.axes.set_ylim(0.45, 1.03)
     chart.share_rows()
-    chart.legend()
+    chart.legend(5)
     yield chart

@@ -240,20 +240,21 @@ def dimensionality(weights: Float[np.ndarray, "*models width features"]) -> np.n
 
 
 def geometry(weights: np.ndarray, densities: np.ndarray) -> dict[str, Any]:
-    """A polytope's features have its fraction, and are orthogonal to all but each other.
+    """A polytope's features all have its fraction, and are orthogonal to all but each other.
 
     Dense features have no preferred basis, and very sparse ones no distinct fractions.
     """
     shares, stored = dimensionality(weights), np.linalg.norm(weights, axis=1) >= STORED
     directions = unit(weights.mT) * stored[..., None]
-    group = (abs(directions @ directions.mT) > 0.1).sum(2)
+    linked = abs(directions @ directions.mT) > 0.1
     counted = stored & ((densities < 1) & (densities >= 1 / 7))[:, None]
     found = {
         "shares": shares.astype(np.float32),
         "per-feature": weights.shape[1] / np.square(weights).sum((1, 2)),
     }
     for name, shapes in SHAPES.items():
-        inside = [(abs(shares - d / k) < NEAR) & (group == k) & counted for d, k in shapes]
+        fitting = [(abs(shares - d / k) < NEAR) & (linked.sum(2) == k) for d, k in shapes]
+        inside = [fits & counted & ~(linked & ~fits[:, None]).any(2) for fits in fitting]
         found[name] = np.sum(inside) / max(counted.sum(), 1)
     return found
 
@@ -367,7 +368,7 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
 def count_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Features whose weights have a norm of at least {STORED}, out of {s.world.features}, in "
-        f"{s.model.width} dimensions. The published ranges are an independent replication's."
+        f"{s.model.width} dimensions. The independent replication has 20 features in 5."
     )
     chart, names = Chart("stored", caption), [f"{p:g}" for p in sorted(s.world.densities)[::-1]]
     panel = chart.panel(x="Density", y="Features stored", bounds=(0, s.world.features))
@@ -376,7 +377,8 @@ def count_chart(s: Settings, results: Results) -> Chart:
         for label in ("ReLU", "Linear")
     }
     panel.side_by_side(names, series, controls=["Linear"])
-    panel.published(names, results.published(f"relu/{p}" for p in names), shift=-0.25)
+    replicated = results.published(f"relu/{p}" for p in names)
+    panel.published(names, replicated, "Replication (second-hand)", shift=-0.25)
     panel.axes.set_ylim(bottom=0)
     panel.axes.locator_params("y", integer=True)
     chart.legend()
@@ -442,7 +444,7 @@ def geometry_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"{s.geometry.features} equally important features in {s.geometry.width} dimensions. (a) "
         "Dimensions over the weights' squared norm. (b) Each feature's own share of a dimension, "
-        f"for seed {results.measured_seeds[0]}, spread out sideways. The unnamed line is 3/8."
+        "for up to six seeds together, spread out sideways. The unnamed line is 3/8."
     )
     chart, sparsity = (
         Chart("geometry", caption, columns=2, height=2.2),
@@ -450,9 +452,10 @@ def geometry_chart(s: Settings, results: Results) -> Chart:
     )
     whole = chart.panel("All features", x="1 / density", y="Dimensions per feature", bounds=SIZE)
     whole.curve(sparsity, results["geometry/per-feature"], "Mean", marked=True)
-    each, shares = chart.panel("Each feature", x="1 / density", y=""), results["geometry/shares"][0]
+    each = chart.panel("Each feature", x="1 / density", y="")
+    shares = np.hstack([*results["geometry/shares"][:6]])
     spread = sparsity[:, None] * sparsity[1] ** np.linspace(-0.35, 0.35, shares.shape[1])
-    each.scatter(np.column_stack([spread.ravel(), shares.ravel()]).round(4), "Mean", size=1.5)
+    each.scatter(np.column_stack([spread.ravel(), shares.ravel()]).round(4), "Mean", size=1)
     for panel in (whole, each):
         panel.logarithmic("x")
         panel.axes.set_yticks([0, *FRACTIONS.values(), 1], ["0", *list(FRACTIONS)[:-1], "", "1"])

@@ -400,7 +400,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     yield Claim(
         "inclusion-alone",
-        "Fitted to all tokens, as in the paper, even shuffled rows look that orthogonal.",
+        "Fitted to all tokens, as in the paper, even shuffled rows pass the rule of orthogonality.",
         (Rule("shuffled/slant/all", below=0.2, bounds=SHARE),),
         control=("real rows", "trained/slant/all"),
         extension=True,

@@ -319,7 +319,7 @@ def claims(s: Settings) -> Iterator[Claim]:
                     for c in READERS
                 ),
             ),
-            control=("top components", f"{name}/components/r2"),
+            control=("latest output", f"{name}/latest/r2"),
             extension=name == "damped",
         )
     for name, lead in predicting.items():
@@ -327,7 +327,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             f"{name}-whole-state",
             f"{lead}, the hidden layer holds the whole estimate (weakest canonical correlation).",
             (Rule(f"{name}/trained/weakest", above=0.9, bounds=SHARE),),
-            control=("top components", f"{name}/components/weakest"),
+            control=("untrained", f"{name}/untrained/weakest"),
             extension=True,
         )
     short, long = (f"length-{pick(s.sweep.lengths)}/{max(s.sweep.lags)}" for pick in (min, max))

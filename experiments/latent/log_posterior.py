@@ -403,19 +403,14 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     if len(s.noisy.noises) > 1:
         clean, unclean = (
-            noisy_name(pick(s.noisy.noises), max(s.noisy.sharpness)) for pick in (min, max)
+            f"{noisy_name(pick(s.noisy.noises), max(s.noisy.sharpness))}/features/log-posterior"
+            for pick in (min, max)
         )
         yield Claim(
             "tightens",
-            "Over all contexts, the features' fit is tighter where the bits are less noisy.",
-            (
-                Rule(
-                    f"{clean}/everywhere",
-                    minus=f"{unclean}/everywhere",
-                    above=0.05,
-                ),
-            ),
-            control=("noisiest", f"{unclean}/everywhere"),
+            "The features' fit is tighter where the bits are less noisy (held-out R²).",
+            (Rule(clean, minus=unclean, above=0.05),),
+            control=("noisiest", unclean),
             requires=learns,
             extension=True,
         )
@@ -457,7 +452,9 @@ def figures(s: Settings, results: Results) -> Iterator[Chart]:
 def probe_chart(s: Settings, results: Results) -> Chart:
     caption = (
         "Linear probes for (a, b) each latent and (c, d) all at once, in a chain of three and in "
-        "random graphs. A graph is named by its latents, and its expected edges for each."
+        "random graphs. A graph is named by its latents, and its expected edges for each. "
+        "Published bars are no intervals: in (a) they are our error in reading the paper's figure, "
+        "and in (b) the range of all its graphs."
     )
     chart, sizes = Chart("probes", caption, columns=2, height=1.2), sorted(s.world.observed)
     graphs = {

@@ -42,6 +42,8 @@ DEPARTURES = (
     "The setting is known from summaries of the paper and from an independent reproduction, whose "
     "numbers are the ones shown. Its toy factors the matrix in two, and ours does not.",
     "Probes are fitted to one sample and scored on another, on whitened activations.",
+    "Facts count as memorised at 90% of their due probability, where the published step is that of "
+    "99% accuracy. Truth counts as encoded at an AUC of 0.75, or else at the last step.",
     "The independent truths are that reproduction's control, and not the paper's.",
 )
 
@@ -377,12 +379,12 @@ def block_chart(results: Results) -> Chart:
 
 def phase_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "The fully trained model at the second subject: (a) facts recalled in true sequences, "
-        "(b) a probe for truth, and (c) the probability of the fact after a false statement."
+        "The fully trained model at the second subject: (a) the probability of the fact after a "
+        "true statement, (b) a probe for truth, and (c) that probability after a false one."
     )
     chart = Chart("phases", caption, columns=3)
     views = {
-        "recall": ("Facts", "Accuracy"),
+        "on-true": ("Facts", "Probability"),
         "normed": ("Truth", "AUC"),
         "on-false": ("Belief", "Probability"),
     }
@@ -402,7 +404,8 @@ def phase_chart(s: Settings, results: Results) -> Chart:
 def probe_chart(s: Settings, results: Results) -> Chart:
     caption = (
         "(a, b) Probes for the first statement's truth, at the second subject. False statements "
-        "that are right by accident set the ceiling. (c) Loss above each world's exact floor."
+        "that are right by accident set the ceiling. (c) Loss above each world's exact floor. "
+        "Without the norm's gain, the toy's logits are small and far from converged."
     )
     chart = Chart("probes", caption, columns=3)
     names = ["Shared", "Independent", "No norm", "All true"]

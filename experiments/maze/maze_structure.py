@@ -319,9 +319,9 @@ def claims(s: Settings) -> Iterator[Claim]:
                 f"With {scheme} positions, it solves the file's mazes that fit its grid.",
                 (
                     Rule(f"file/{scheme}/exact", above=0.9, bounds=SHARE),
-                    Rule(f"file/{scheme}/exact", minus="file/walk/exact", above=0.0),
+                    Rule(f"file/{scheme}/exact", minus="file/walk/exact", above=0.05),
                 ),
-                control=("mazes that do not fit", "file/unfit"),
+                control=("random walk", "file/walk/exact"),
                 extension=True,
             )
 

@@ -301,7 +301,7 @@ def claims_about(scheme: str, *, percolated: bool) -> Iterator[Claim]:
     faithful = rule("dictionary/agreement", above=0.8, bounds=SHARE)
     yield claim(
         "features-name-edges",
-        "a few of a sparse dictionary's latents name each edge.",
+        "a few of a sparse dictionary's latents name each edge, better than an untrained one's.",
         rule("trees/f1", above=0.9, bounds=SHARE),
         rule("trees/f1", "trees/random", above=0.1),
         control=("untrained dictionary", "trees/random"),
@@ -343,7 +343,8 @@ def claims_about(scheme: str, *, percolated: bool) -> Iterator[Claim]:
         rule("crowd/features", "crowd/tokens", above=0.1),
         rule("add/features", "add/random", above=0.1),
         control=("tokens", "crowd/tokens"),
-        requires=(faithful,),
+        # Tokens would otherwise lose to the list's length, whatever its edges.
+        requires=(faithful, rule("crowd/repeats", above=0.5)),
     )
 
 
@@ -478,7 +479,7 @@ def dictionary_chart(s: Settings, results: Results) -> Chart:
         "reconstruction spliced in; and F1 for naming an edge by a tree or by one latent, of this "
         "dictionary and an untrained one. (c) The cosine between an edge's latents and the "
         "heads' output for that or another edge. (d) How much of the latents is left when heads "
-        "write what they wrote for another maze."
+        "write what they wrote for another maze. A network with no other heads scores 1 for them."
     )
     chart = Chart("dictionary", caption, columns=2)
     views = {
@@ -539,7 +540,7 @@ def strict_chart(s: Settings, results: Results) -> Chart:
         "(a) How often a rollout crosses a wall whose latents are switched on, if that is a "
         "shortcut or a useless edge beside the path. (b) On and off on the same cases, which "
         "the network solves both with and without the shortcut in its list; and off as the paper "
-        "tests it, from a list that is one edge longer than in training."
+        "tests it, from a list that is one edge longer than in training, if any of those is solved."
     )
     chart = Chart("strict", caption, columns=2)
     panel = chart.panel("Any edge attracts?", x="Switched on", y="Share of rollouts", bounds=SHARE)

@@ -383,6 +383,8 @@ def claims(s: Settings) -> Iterator[Claim]:
         )
     for error, moves in ERRORS.items():
         left, ratio = f"edit/{error}/bilinear-left", (0.0, float("inf"))
+        # A perfect edit would leave the errors that the network makes on real boards.
+        floors = (f"{edit}/{error}/floor-left" for edit in ("edit", "flip"))
         yield Claim(
             f"edits-{error}",
             f"Rebinding squares leaves under half of the errors of no edit, among {moves}.",
@@ -392,8 +394,7 @@ def claims(s: Settings) -> Iterator[Claim]:
                 Rule(f"edit/{error}/random-left", minus=left, above=0.25),
             ),
             control=("random direction", f"edit/{error}/random-left"),
-            # A perfect edit would leave the errors that the network makes on real boards.
-            requires=(*board, Rule(f"edit/{error}/floor-left", below=0.5, bounds=ratio)),
+            requires=(*board, *(Rule(floor, below=0.5, bounds=ratio) for floor in floors)),
             extension=error == "top",
         )
 

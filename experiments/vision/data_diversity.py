@@ -410,9 +410,10 @@ def claims(s: Settings) -> Iterator[Claim]:
     yield Claim(
         "recovery",
         f"From two pairs per value, the {'encoder' if s.frozen else 'most diverse network'}'s "
-        "features name most of the others.",
+        "features name each concept in most of the others.",
         (
             Rule(f"{most}/recovered", above=0.5, bounds=SHARE),
+            *(Rule(f"{most}/recovered/{c}", above=0.5, bounds=SHARE) for c in s.world.concepts),
             Rule(f"{most}/recovered", minus="control/recovered", above=0.2),
         ),
         control=(control, "control/recovered"),
@@ -456,6 +457,12 @@ def per_concept(
         samples = results.columns(f"{cell}/{name}/{concept}" for cell in cells)
         panel.curve(x, samples, concept.capitalize(), marked=True)
     panel.axes.set_ylim(-0.03, 1.03)
+
+
+def control_levels(s: Settings, results: Results, panel: Panel, name: str) -> None:
+    kind = "Shuffled" if s.frozen else "Untrained"
+    for concept in s.world.concepts:
+        panel.level(results[f"control/{name}/{concept}"], f"{kind}, {concept}")
 
 
 def accuracy_panel(
@@ -538,23 +545,26 @@ def structure_chart(s: Settings, results: Results) -> Chart:
         panel = chart.panel(heading, x="Coverage (%)", y=y, bounds=SHARE)
         if name == "decodable":
             per_concept(s, results, panel, coverage, s.by_pairs, name)
+            control_levels(s, results, panel, name)
         else:
             samples = results.columns(f"{cell}/{name}" for cell in s.by_pairs)
             panel.curve(coverage, samples, "Both", marked=True)
-        panel.level(results[f"control/{name}"], "Untrained")
+            panel.level(results[f"control/{name}"], "Untrained, both")
         panel.axes.set_ylim(-0.03, 1.03)
-    chart.legend()
+    chart.legend(3)
     return chart
 
 
 def recovery_chart(s: Settings, results: Results) -> Chart:
     caption = (
-        "Unseen pairs named by an additive model that is solved from seen ones. (a) Planted "
+        "An additive model is solved from some pairs, and names the others. (a) Planted "
         "sums, with a random vector added to each pair, relative to a concept's. (b) Measured "
         "features, from two pairs per value."
+        + " Above k = 2, the network itself was trained on some of the others."
+        * (not s.frozen)
     )
     chart = Chart("recovery", caption, columns=2)
-    left = chart.panel("Planted", x="Interaction", y="Accuracy on unseen pairs", bounds=SHARE)
+    left = chart.panel("Planted", x="Interaction", y="Accuracy on other pairs", bounds=SHARE)
     if s.frozen:
         right = chart.panel("Frozen encoder", x="", y="Accuracy", bounds=SHARE)
         for concept in s.world.concepts:
@@ -563,10 +573,10 @@ def recovery_chart(s: Settings, results: Results) -> Chart:
     else:
         right = chart.panel("Trained networks", x="k in training", y="Accuracy", bounds=SHARE)
         per_concept(s, results, right, [cell.k for cell in s.by_pairs], s.by_pairs, "recovered")
-    right.level(results["control/recovered"], "Shuffled" if s.frozen else "Untrained")
+    control_levels(s, results, right, "recovered")
     for k, label in ((2, "Two pairs per value"), (1, "One pair")):
         left.curve(INTERACTIONS, results[f"planted/k{k}/by-interaction"], label, marked=True)
     left.axes.set_ylim(-0.03, 1.03)
     chart.share_rows()
-    chart.legend(5)
+    chart.legend(3)
     return chart

@@ -30,7 +30,7 @@ from toys.plotting.style import GREYS
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.embeddings import embed_cached
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import R2, SHARE, SIZE, bounded, within
+from toys.runs.metrics import ANY, R2, SHARE, SIZE, bounded, within
 from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained, fit
@@ -288,6 +288,7 @@ def decompose(n: int, texts: np.ndarray, seen: Bool[np.ndarray, " pairs"]) -> di
     found = {name: each.mean() for name, each in distances.items()}
     found |= {f"{name}-squared": np.square(each).mean() for name, each in distances.items()}
     return found | {
+        "nearer": found["rw-held-out"] - found["iw-held-out"],
         "r2": explained(pairs, sums["ideal"]),
         "r2-held-out": explained(pairs[~seen], sums["fitted"][~seen]),
         "prism": prism(n, pairs),
@@ -346,6 +347,7 @@ BOUNDS = (
     bounded(R2, "*/r2*")
     | bounded(SHARE, "*/pair", "*/accuracy")
     | bounded(SIZE, "*/iw*", "*/rw", "*/avg-squared")
+    | bounded(ANY, "*/nearer")
 )
 
 
@@ -370,8 +372,12 @@ def claims(s: Settings) -> Iterator[Claim]:
     yield Claim(
         "nearer-than-real-words",
         "The sum of ideal words is nearer to the caption than the mean of its real words is.",
-        (Rule("trained/rw-held-out", minus="trained/iw-held-out", above=0.05),),
-        control=("ideal words' distance", "trained/iw-held-out"),
+        # Fitted means are nearer than single vectors even to shuffled embeddings.
+        (
+            Rule("trained/nearer", above=0.05),
+            Rule("trained/nearer", minus="shuffled/nearer", above=0.05),
+        ),
+        control=("shuffled", "shuffled/nearer"),
         requires=(sees,),
     )
     yield Claim(
@@ -403,6 +409,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             ),
             control=("dependent words", f"{most}/r2"),
             requires=tuple(Rule(f"{each}/accuracy", above=0.8) for each in (none, most)),
+            extension=True,
         )
 
 

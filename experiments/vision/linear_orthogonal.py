@@ -337,6 +337,7 @@ def claims_without_images(n: int) -> Iterator[Claim]:
         "On a right-angled box, every valid training set gives the predicted max-margin probe.",
         (Rule("box/square/error", below=0.01), Rule("box/square/transfer", above=0.99)),
         control=("sheared", "box/sheared/error"),
+        extension=True,
     )
     yield Claim(
         "unstable",
@@ -346,6 +347,7 @@ def claims_without_images(n: int) -> Iterator[Claim]:
             for kind in ("sheared", "jittered")
         ),
         control=("right-angled", "box/square/variation"),
+        extension=True,
     )
     yield Claim(
         "k-dimensions",

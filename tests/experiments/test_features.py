@@ -53,6 +53,13 @@ def test_a_fraction_counts_only_for_features_that_form_its_polytope():
     assert (square["shares"], square["pairs"]) == (pytest.approx(0.5), 0)
 
 
+def test_a_polytope_counts_whole_or_not_at_all():
+    bent = on_circle(np.array([0, 1, 2, 3, 4.12]) / 5).T
+    found = superposition.geometry(bent[None], np.array([0.3]))
+    assert 0 < np.sum(abs(found["shares"] - 0.4) < superposition.NEAR) < 5
+    assert found["pentagons"] == 0
+
+
 def test_a_pentagon_needs_equal_angles_and_five_stored_features():
     regular = on_circle(np.array([0, 2, 4, 1, 3]) / 5 + 0.3).T
     uneven = on_circle(np.array([0, 2, 4, 1, 3.2]) / 5).T
