@@ -13,7 +13,7 @@ QUIET = {"workers": 0, "progress": False, "seeds": 2}
 
 @pytest.fixture
 def reader(line, rewrite):
-    rewrite(line, "    train: Train", '    file: str = setting("", "An input")\n    train: Train')
+    rewrite(line, "    train: Train", '    file: str | None = setting(None, "")\n    train: Train')
     return line
 
 
@@ -21,7 +21,7 @@ def test_a_file_that_changes_between_seeds_gives_no_results(reader, rewrite):
     Path("games.txt").write_text("f5")
     append = "    with open(s.file, 'a') as file:\n        file.write('d6')\n"
     rewrite(reader, "    line = trained", append + "    line = trained")
-    with pytest.raises(toys.RunError, match="input file changed"):
+    with pytest.raises(toys.RunError, match=r"games\.txt changed"):
         toys.run(reader, {"file": "games.txt"}, out="run", **QUIET)
     assert not Path("run/results.json").exists()
 

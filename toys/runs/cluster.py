@@ -14,7 +14,7 @@ from typing import Any
 import submitit
 
 from toys.errors import RunError
-from toys.runs.freshness import refuse_change, source_digest
+from toys.runs.freshness import refuse_changed_code, source_digest
 from toys.runs.placement import placed
 from toys.runs.pools import Compiling, Done, OnStep, environment_for
 from toys.runs.replies import OUT_OF_MEMORY, raise_if_fatal, reply_for
@@ -39,7 +39,7 @@ class Errand:
         try:
             with placed(self.resources) as placement:
                 bench = self.brief.open(placement.devices)
-                refuse_change(self.source, source_digest(bench.plan.experiment))
+                refuse_changed_code(self.source, source_digest(bench.plan.experiment))
                 return "done", bench.do(self.task, lambda step: None)
         except Exception as error:
             return reply_for(error)

@@ -15,6 +15,11 @@ from toys.runs.settings import fields
 
 PACKAGES = ("toyworlds", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 UNDRAWN = "undrawn "  # before the digest of a run that is measured, and whose figures are not drawn
+Stamps = dict[Path, tuple[int, int]]  # each file's size and time of change
+_CHANGED = (
+    "{} changed while this ran, and old and new numbers would mix. "
+    "Repeat the command: only jobs that changed are trained again."
+)
 
 
 def code_digest(request: Request) -> str:
@@ -22,25 +27,30 @@ def code_digest(request: Request) -> str:
 
     It errs towards changing. That costs a new measurement, and never any training.
     """
-    return _digest([source_digest(request.experiment), input_digest(request)])
+    return _digest([source_digest(request.experiment), repr([*input_files(request).values()])])
 
 
 def source_digest(experiment: Experiment) -> str:
     return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
 
 
-def input_digest(request: Request) -> str:
+def input_files(request: Request) -> Stamps:
     """A choice among words names no file, even if one is called that."""
-    values = (value for _, field, value in fields(request.settings) if field.annotation is str)
-    return _digest(repr(_stamps(value)) for value in values if value)
+    found: Stamps = {}
+    for _, field, value in fields(request.settings):
+        if value and isinstance(value, str) and field.annotation in (str, str | None):
+            found |= _stamps(value)
+    return found
 
 
-def refuse_change(before: str, now: str) -> None:
+def refuse_changed_files(before: Stamps, now: Stamps) -> None:
+    if changed := before.items() ^ now.items():
+        raise RunError(_CHANGED.format(min(changed)[0]))
+
+
+def refuse_changed_code(before: str, now: str) -> None:
     if before != now:
-        raise RunError(
-            "The code or an input file changed while this ran, and old and new numbers would mix. "
-            "Repeat the command: only jobs that changed are trained again."
-        )
+        raise RunError(_CHANGED.format("The code or an input file"))
 
 
 def refuse_stale_imports() -> None:
@@ -63,15 +73,15 @@ def _our_digest() -> str:
     return _digest([*map(version, PACKAGES), *sources])
 
 
-def _stamps(name: str) -> list[tuple[str, int, int]]:
+def _stamps(name: str) -> Stamps:
     """Of a file, or of those in a model's folder. A run's own folder is never an input."""
     with suppress(OSError, ValueError, RuntimeError):
         path = Path(name).expanduser()
         if not any((path / ours).exists() for ours in ("run.json", "sweep.json")):
             files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
-            found = {file.name: file.stat() for file in files if file.is_file()}
-            return [(file, each.st_size, each.st_mtime_ns) for file, each in found.items()]
-    return []
+            found = {file: file.stat() for file in files if file.is_file()}
+            return {file: (each.st_size, each.st_mtime_ns) for file, each in found.items()}
+    return {}
 
 
 def _digest(parts: Iterable[str | bytes]) -> str:

@@ -74,7 +74,7 @@ def execute(
     estimate.refuse_crowd(placement, workers)
     with closing(_pool(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
-        code, files = freshness.code_digest(request), freshness.input_digest(request)
+        code, files = freshness.code_digest(request), freshness.input_files(request)
         plan.trace()
         estimate.refuse_oversized(plan, placement, workers)
         if request.experiment.file:
@@ -118,7 +118,7 @@ def execute(
             if schedule.deaths:
                 rest = "Everything else is kept, and the same command resumes the run."
                 raise RunError("\n".join([*schedule.deaths, rest]))
-            freshness.refuse_change(files, freshness.input_digest(request))  # each seed reads them
+            freshness.refuse_changed_files(files, freshness.input_files(request))
 
             progress.stage("drawing figures")
             outcome, arrays = gather(

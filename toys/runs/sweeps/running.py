@@ -12,7 +12,7 @@ from pathlib import Path
 from toys.errors import InputError, RunError, explain
 from toys.runs.files import write_atomically
 from toys.runs.folder import Manifest, is_used, locked, namesakes
-from toys.runs.freshness import UNDRAWN, code_digest, refuse_change
+from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.placement import Placement
 from toys.runs.progress import Progress
 from toys.runs.request import Request
@@ -62,7 +62,7 @@ def run_sweep(
             display.say(title + ": already finished" * bool(cell.folder))
             if cell.folder:
                 return
-            refuse_change(codes[index], code_digest(request))  # which its workers would import
+            refuse_changed_code(codes[index], code_digest(request))  # which workers would import
             try:
                 stages = execute(request, None, display, share, began=time.monotonic(), stem=stem)
                 cell = _record(cell, (yield from stages))
