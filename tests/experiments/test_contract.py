@@ -13,7 +13,7 @@ import toys
 from toys.runs.catalog import built_in
 from toys.runs.request import make_request
 from toys.runs.runner import plan_for
-from toys.runs.settings import fields, flatten
+from toys.runs.settings import as_stored, fields, flatten
 from toys.runs.verdicts import compare, judge
 
 FIGURES = Path(__file__).resolve().parents[2] / "figures"
@@ -79,7 +79,8 @@ def test_declarations_are_complete(name):
 def test_a_shipped_run_is_of_todays_preset_and_rules(run):
     name, _, preset = run.partition("/")
     request, shipped = make_request(name, preset=preset or "quick"), toys.load(FIGURES / run)
-    assert (shipped.settings, shipped.seeds) == (flatten(request.settings), list(request.seeds))
+    assert as_stored(request.experiment.defaults, shipped.settings) == request.settings
+    assert shipped.seeds == list(request.seeds)
     assert (shipped.scale, shipped.departures) == (request.scale, request.experiment.departures)
     published, bounds = request.experiment.published, request.experiment.bounds
     comparisons = compare(published, shipped.metrics, request.differences, bounds)

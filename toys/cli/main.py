@@ -14,6 +14,7 @@ import toys
 from toys.cli import options, views
 from toys.cli.stopping import STOPPING, resumable
 from toys.errors import explain
+from toys.runs.judging import judge_again
 from toys.runs.sweeps.grid import points, split_values
 from toys.runs.tables import divergences
 from toys.runs.writeup.commands import as_argument
@@ -147,6 +148,17 @@ def new(
     """Write a working experiment for you to edit."""
     _print_paths(toys.new(file, based_on=based_on))
     print(f"Run it with: {shlex.join(['toys', 'run', as_argument(file)])}", file=sys.stderr)
+
+
+@app.command()
+def judge(
+    run: Annotated[Path, typer.Argument(metavar="DIR", help="A finished run.")],
+    experiment: Annotated[
+        Path | None, typer.Option(metavar="FILE.py", help="Your own file, if it made the run.")
+    ] = None,
+) -> None:
+    """Judge a run's stored measurements by today's rules, and store the new verdicts."""
+    views.verdicts(judge_again(run, experiment), "Judged")
 
 
 @app.command()

@@ -167,6 +167,7 @@ def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]
                 "statement": claim.statement,
                 "rule": claim.rule,
                 "extension": claim.extension,
+                "kind": claim.kind,
                 "verdict": verdicts.get(claim.id),
             }
             for claim in source.claims(settings)

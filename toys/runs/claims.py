@@ -2,6 +2,9 @@
 
 from dataclasses import KW_ONLY, dataclass
 from math import inf
+from typing import Literal, get_args
+
+Kind = Literal["headline", "paper", "extension", "check"]
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,30 @@ class Rule:
 
 @dataclass(frozen=True)
 class Claim:
-    """Holds if all its rules do, and fails if any does. The first rule's number is the headline."""
+    """Holds if all its rules do, and fails if any does. Tables show the first rule's number."""
 
     id: str
     statement: str
     rules: tuple[Rule, ...]
     _: KW_ONLY
     control: tuple[str, str] | None = None
-    """The label and metric shown beside the headline."""
+    """The label and metric shown beside that number."""
     requires: tuple[Rule, ...] = ()
     """Checks of the method, such as a positive control. Unless they hold, it is inconclusive."""
     extension: bool = False
-    """True for a test that the paper did not run."""
+    """True for a test that the paper did not run. It means the same as `kind="extension"`."""
+    kind: Kind = "paper"
+    """The paper's main result, another of its results, a test of ours, or a check of the method."""
+    revised: str | None = None
+    """Why the rules were corrected after a run had been seen, if they were."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(Kind):
+            kinds = ", ".join(get_args(Kind))
+            raise ValueError(f"The kind of {self.id!r} must be one of {kinds}, not {self.kind!r}.")
+        if self.extension and self.kind == "paper":
+            object.__setattr__(self, "kind", "extension")
+        object.__setattr__(self, "extension", self.extension or self.kind == "extension")
 
     @property
     def rule(self) -> str:

@@ -36,6 +36,8 @@ class Config:
     preset: str | None = None
     seeds: int | None = None
     first_seed: int | None = None
+    complete: bool = False
+    """True if toyworlds wrote it for a run, so that a setting it lacks did not exist then."""
 
 
 def read_config(file: str | Path) -> Config:
@@ -195,6 +197,7 @@ def _interpret(tree: Any) -> Config:
         None if preset is None else str(preset),
         _whole("seeds", seeds),
         _whole("first_seed", first),
+        complete=stored,
     )
 
 

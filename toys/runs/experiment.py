@@ -29,7 +29,7 @@ from toys.runs.claims import Claim, Published, Rule
 from toys.runs.mistakes import explained
 from toys.runs.neighbours import importable
 from toys.runs.outline import load_module
-from toys.runs.settings import Section, flatten, override, refuse_idle
+from toys.runs.settings import Section, as_stored, flatten, override, refuse_idle
 
 _DECLARED = ("PAPER", "Settings", "PRESETS", "claims")
 _OPTIONAL = ("PUBLISHED", "BOUNDS", "DEPARTURES")
@@ -164,7 +164,7 @@ class Experiment:
 
     def full_settings(self, values: Mapping[str, Any]) -> Section:
         """Stored settings as the whole module's own class, for `jobs`, `measure` and `figures`."""
-        settings: Section = override(self.module.Settings(), values)
+        settings: Section = as_stored(self.module.Settings(), values)
         return settings
 
 

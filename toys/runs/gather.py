@@ -11,11 +11,12 @@ import numpy as np
 
 from toys.errors import RunError
 from toys.runs.freshness import PACKAGES
+from toys.runs.judging import conclusions
 from toys.runs.placement import Placement
 from toys.runs.request import Request
 from toys.runs.results import Difference, Divergence, Results
 from toys.runs.settings import flatten, guessed
-from toys.runs.verdicts import compare, judge, metrics_used
+from toys.runs.verdicts import metrics_used
 
 
 def environment(placement: Placement, workers: int, trained_on: Iterable[str]) -> dict[str, Any]:
@@ -51,13 +52,6 @@ def gather(
         ]
         for name in (scalars if measured else sorted(metrics_used(claims)))
     }
-    withheld = None
-    if diverged:
-        withheld = f"seed {min(each.seed for each in diverged)} diverged"
-    elif request.preset == "smoke":
-        withheld = "the smoke preset checks only the wiring"
-    comparisons = compare(experiment.published, metrics, request.differences, experiment.bounds)
-    known: dict[str, Any] = {"comparisons": comparisons, "bounds": experiment.bounds}
     results = Results(
         experiment=experiment.name,
         file=experiment.file,
@@ -69,12 +63,10 @@ def gather(
             Difference(setting=key, ours=ours, paper=paper)
             for key, (ours, paper) in request.differences.items()
         ],
-        departures=experiment.departures,
         seeds=list(request.seeds),
         diverged=sorted(diverged, key=lambda each: (each.seed, each.job)),
         metrics=metrics,
-        claims=[judge(c, metrics, withheld=withheld, **known) for c in claims],
-        comparisons=comparisons,
+        **conclusions(experiment, claims, metrics, request.preset, request.differences, diverged),
         **facts,
     )
     return results, {name: rows for name, rows in stacked.items() if rows.ndim > 1}

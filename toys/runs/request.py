@@ -10,7 +10,7 @@ from toys.runs.catalog import built_in, find
 from toys.runs.config_files import Config, read_config
 from toys.runs.experiment import Experiment, differences
 from toys.runs.results import Scale
-from toys.runs.settings import Section, as_declared
+from toys.runs.settings import Section, as_declared, former_values
 
 MAX_SEEDS = 1000
 _SEED_LIMIT = 2**31
@@ -61,7 +61,8 @@ def make_request(
     preset = _first(preset, filed.preset, "quick")
     preset = preset if preset in experiment.presets else preset.lower()
     base = experiment.defaults
-    changes = as_declared(base, filed.settings) | as_declared(base, changes or {})
+    former = former_values(base) if filed.complete else {}
+    changes = former | as_declared(base, filed.settings) | as_declared(base, changes or {})
     settings = experiment.settings(preset, changes)
     experiment.claims(settings)  # so that a mistake in them is found before any training
     count = _first(seeds, filed.seeds, experiment.presets[preset].seeds)

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
 
 from toys.errors import InputError, did_you_mean
+from toys.runs.claims import Kind
 from toys.runs.files import drafted
 
 if TYPE_CHECKING:
@@ -93,6 +94,15 @@ class ClaimResult(Summary):
     extension: bool
     rules: list[RuleResult]
     requires: list[RuleResult]
+    kind: Kind
+    revised: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_is_optional(cls, stored: Any) -> Any:
+        if isinstance(stored, dict) and "kind" not in stored:
+            return stored | {"kind": "extension" if stored.get("extension") else "paper"}
+        return stored
 
 
 class Difference(Stored):
@@ -253,12 +263,16 @@ def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> Results:
     np.savez_compressed(packed := io.BytesIO(), **arrays)
     checksum = hashlib.sha256(packed.getvalue()).hexdigest()
     results = results.model_copy(update={"arrays_checksum": checksum})
-    text = results.model_dump_json(indent=1).encode() + b"\n"
+    text = as_json(results)
     with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed.getvalue()):
         if not _holds_the_same(folder, results):
             remove_figures(folder / "figures")
             (folder / "results.json").unlink(missing_ok=True)
     return results
+
+
+def as_json(results: Results) -> bytes:
+    return results.model_dump_json(indent=1).encode() + b"\n"
 
 
 def _holds_the_same(folder: Path, new: Results) -> bool:

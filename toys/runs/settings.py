@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_args, get_origin
 
@@ -36,6 +37,13 @@ AnySection = TypeVar("AnySection", bound=Section)
 def setting(default: Any, description: str, *, guessed: bool = False, **bounds: Any) -> Any:
     """A field. `guessed` marks a value the paper does not state; `bounds` are pydantic's."""
     return Field(default, description=description, json_schema_extra={"guessed": guessed}, **bounds)
+
+
+@dataclass(frozen=True)
+class Formerly:
+    """Annotates a setting added after a release, with the value that runs stored without it had."""
+
+    value: Any
 
 
 def under(section: str, **values: Any) -> dict[str, Any]:
@@ -85,6 +93,21 @@ def flatten(section: Section) -> dict[str, Any]:
 def guessed(section: Section) -> list[str]:
     marked = {"guessed": True}
     return [key for key, declared, _ in fields(section) if declared.json_schema_extra == marked]
+
+
+def former_values(section: Section) -> dict[str, Any]:
+    """What a stored run means by each setting that it may lack."""
+    return {
+        key: mark.value
+        for key, declared, _ in fields(section)
+        for mark in declared.metadata
+        if isinstance(mark, Formerly)
+    }
+
+
+def as_stored(defaults: AnySection, values: Mapping[str, Any]) -> AnySection:
+    """The settings of a stored run, which may be older than some of them."""
+    return override(defaults, {**former_values(defaults), **values})
 
 
 def as_text(value: Any) -> str:

@@ -22,7 +22,9 @@ def with_interval(summary: Summary) -> str:
 
 
 def statement(claim: ClaimResult) -> str:
-    return claim.statement + " (Extension.)" * claim.extension
+    if claim.kind == "paper":
+        return claim.statement
+    return f"{claim.statement} ({claim.kind.title()}.)"
 
 
 def heading(results: Results) -> str:
@@ -65,11 +67,17 @@ def divergences(results: Results) -> str | None:
 
 
 def notes(results: Results) -> list[str]:
-    """Why each claim that does not hold does not, with claims that share a reason together."""
+    """Why each claim that does not hold does not, and why any rule was revised after a run.
+
+    Claims that share a reason are listed together.
+    """
     by_reason: dict[str, list[str]] = {}
     for claim in results.claims:
         if claim.note:
             by_reason.setdefault(claim.note, []).append(claim.id)
+    for claim in results.claims:
+        if claim.revised:
+            by_reason.setdefault(f"revised, because {claim.revised}", []).append(claim.id)
     return [
         f"{'Every claim' if len(ids) == len(results.claims) else ', '.join(ids)}: {reason}."
         for reason, ids in by_reason.items()

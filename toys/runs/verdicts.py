@@ -52,6 +52,8 @@ def judge(
         extension=claim.extension,
         rules=rules,
         requires=checks,
+        kind=claim.kind,
+        revised=claim.revised,
     )
 
 
