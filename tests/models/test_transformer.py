@@ -160,3 +160,51 @@ def test_a_rollout_continues_from_an_edited_prompt():
     plain = jax.jit(greedy)
     assert not np.array_equal(plain(prompts), plain(other))
     assert np.array_equal(jax.jit(lambda: observe(greedy, prompts, edit=edit)[0])(), plain(other))
+
+
+@both_schemes
+@given(st.integers(0, 100))
+def test_fused_attention_has_the_plain_one_s_values_and_gradients(positions, seed):
+    mask = np.random.default_rng(seed).random((3, 8)) < 0.8
+    plain, fused = (
+        value_and_gradient(make(positions=positions, fused_attention=on), some_tokens(seed), mask)
+        for on in (False, True)
+    )
+    for ours, theirs in zip(jax.tree.leaves(fused), jax.tree.leaves(plain), strict=True):
+        close(ours, theirs)
+
+
+@jax.jit
+@jax.value_and_grad
+def value_and_gradient(model, tokens, mask):
+    return jnp.sin(model(tokens, mask)).mean(1).sum()
+
+
+def test_a_model_with_fused_attention_still_has_every_site():
+    read = jax.jit(lambda model: observe(model, some_tokens(), read="*")[1])
+    plain, fused = read(make()), read(make(fused_attention=True))
+    assert plain.keys() == fused.keys()
+    close(fused["blocks.1.attn.hook_pattern"], plain["blocks.1.attn.hook_pattern"])
+
+
+@both_schemes
+def test_a_prefix_is_read_as_if_it_stood_before_every_input(positions):
+    plain, prefixed = make(positions=positions), make(positions=positions, prefix=(7, 7, 2))
+    tokens, mask = some_tokens(length=5), np.arange(5) >= np.arange(3)[:, None]
+    whole = np.hstack([np.tile([7, 7, 2], (3, 1)), tokens])
+    whole_mask = np.pad(mask, ((0, 0), (3, 0)), constant_values=True)
+    close(forward(prefixed, tokens, mask)[mask], forward(plain, whole, whole_mask)[:, 3:][mask])
+    greedy = jax.jit(partial(Transformer.greedy, steps=4))
+    assert np.array_equal(greedy(prefixed, tokens, mask), greedy(plain, whole, whole_mask))
+    branch, more = jax.jit(Transformer.branch), (tokens, np.tile(np.arange(5) % 3 == 0, (3, 1)))
+    close(branch(prefixed, tokens, mask, *more)[1], branch(plain, whole, whole_mask, *more)[1])
+    with pytest.raises(InputError, match="13 tokens do not fit"):
+        make(prefix=(7, 7, 2))(some_tokens(length=10))
+
+
+def test_the_weight_scale_is_that_of_every_linear_layer():
+    shape = Architecture(**SIZES, weight_scale=0.5)
+    model = jax.jit(lambda: Transformer(shape, key=jax.random.key(0)))()
+    block = model.blocks[1]
+    for layer in (block.attn.inward, block.attn.outward, block.up, block.down, model.unembed):
+        assert np.std(layer.weight[...]) == pytest.approx(0.5, rel=0.2)

@@ -8,6 +8,7 @@ import pytest
 
 from toys.runs.transformer_settings import TransformerTrain
 from toys.training.job import Context, fit
+from toys.training.microbatches import in_microbatches
 from toys.training.optimizers import for_transformer, orthogonalise
 
 CONTEXT = Context(jax.random.key(0), 0, None, {})
@@ -32,7 +33,12 @@ def updates(gradient, **recipe):
 
 @pytest.mark.parametrize(
     ("schedule", "rates"),
-    [("constant", [1, 1, 1]), ("cosine", [0.5, 0.146, 0.1]), ("trapezoid", [1, 0.5, 0.02])],
+    [
+        ("constant", [1, 1, 1]),
+        ("cosine", [0.5, 0.146, 0.1]),
+        ("trapezoid", [1, 0.5, 0.02]),
+        ("linear", [0.5, 0.25, 0.01]),
+    ],
 )
 def test_the_rate_warms_up_and_follows_its_schedule(schedule, rates):
     found = -updates({"bias": jnp.ones(())}, schedule=schedule, warmup=1 / 11)["bias"]
@@ -78,3 +84,30 @@ def test_bfloat16_is_compiled_for_accelerators_only():
             platform != "cpu"
         )
     assert traced.out_info[0]["model"].dtype == jnp.float32
+
+
+def test_the_second_moment_is_adams():
+    recipe = TransformerTrain(learning_rate=1.0)
+    found = []
+    for optimizer in (for_transformer(recipe, 0.5), optax.adam(1.0, b2=0.5)):
+        state = optimizer.init(model := {"bias": jnp.zeros(())})
+        for gradient in (1.0, -3.0):
+            update, state = optimizer.update({"bias": jnp.float32(gradient)}, state, model)
+        found.append(float(update["bias"]))
+    assert found[0] == pytest.approx(found[1])
+
+
+@pytest.mark.parametrize(("size", "taken"), [(None, 12), (4, 4), (8, 4), (5, 1), (24, 12)])
+def test_microbatches_give_the_loss_and_gradient_of_the_whole_batch(size, taken):
+    x, y = np.random.default_rng(0).normal(size=(2, 12, 3)).astype(np.float32)
+    sizes = set()
+
+    def loss(weights, batch):
+        sizes.add(len(batch["x"]))
+        return jnp.square(batch["x"] * weights - batch["y"]).mean()
+
+    averaged = in_microbatches(loss, size)
+    value, gradient = jax.value_and_grad(lambda w: 3 * averaged(w, {"x": x, "y": y}))(jnp.ones(3))
+    assert float(value) == pytest.approx(3 * np.square(x - y).mean(), 1e-5)
+    np.testing.assert_allclose(gradient, 2 * ((x - y) * x).mean(0), 1e-5)
+    assert min(sizes) == taken

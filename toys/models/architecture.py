@@ -28,6 +28,9 @@ class Architecture:
     positions: Positions = "learned"
     dropout: float = 0.0
     embedding_scale: float = 0.02  # of tokens and learned positions, at the start
+    weight_scale: float = 0.02  # of the linear layers' weights, at the start
+    fused_attention: bool = False  # the same function, with a gradient that is faster on a CPU
+    prefix: tuple[int, ...] = ()  # tokens read before every input, which only attention shows
 
     def __post_init__(self) -> None:
         if reason := misfit(self.width, self.heads, self.positions):

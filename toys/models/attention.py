@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from toys.models.fused_attention import fused_attention
 from toys.models.layers import Projection, dropout
 from toys.models.sites import Sites
 
@@ -40,12 +41,20 @@ class Attention(nnx.Module):
     """The columns of `inward` are all queries, then keys, then values, each head by head."""
 
     def __init__(
-        self, width: int, heads: int, *, rotary: bool, drop: float, key: PRNGKeyArray
+        self,
+        width: int,
+        heads: int,
+        *,
+        rotary: bool,
+        drop: float,
+        key: PRNGKeyArray,
+        scale: float = 0.02,
+        fused: bool = False,
     ) -> None:
         inward_key, outward_key = jax.random.split(key)
-        self.heads, self.rotary, self.drop = heads, rotary, drop
-        self.inward = Projection(width, 3 * width, key=inward_key)
-        self.outward = Projection(width, width, key=outward_key)
+        self.heads, self.rotary, self.drop, self.fused = heads, rotary, drop, fused
+        self.inward = Projection(width, 3 * width, key=inward_key, scale=scale)
+        self.outward = Projection(width, width, key=outward_key, scale=scale)
 
     def __call__(
         self,
@@ -66,10 +75,14 @@ class Attention(nnx.Module):
         elif earlier is not None:
             k, v = jnp.concatenate([earlier.keys, k], 1), jnp.concatenate([earlier.values, v], 1)
 
-        scores = jnp.einsum("bqhs,bkhs->bhqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
-        scores = sites("hook_attn_scores", jnp.where(view.visible[:, None], scores, -jnp.inf))
-        pattern = dropout(sites("hook_pattern", jax.nn.softmax(scores)), self.drop, key)
-        z = sites("hook_z", jnp.einsum("bhqk,bkhs->bqhs", pattern.astype(v.dtype), v))
+        drops = key is not None and self.drop > 0
+        if self.fused and not (drops or sites.reads or sites.edits):
+            z = fused_attention(q, k, v, view.visible)
+        else:
+            scores = jnp.einsum("bqhs,bkhs->bhqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
+            scores = sites("hook_attn_scores", jnp.where(view.visible[:, None], scores, -jnp.inf))
+            pattern = dropout(sites("hook_pattern", jax.nn.softmax(scores)), self.drop, key)
+            z = sites("hook_z", jnp.einsum("bhqk,bkhs->bqhs", pattern.astype(v.dtype), v))
         if not sites.wants("hook_result"):  # which is `heads` times the size of the output
             return self.outward(z.reshape(x.shape)), KeysValues(k, v)
         weight = self.outward.weight[...].reshape(self.heads, -1, x.shape[-1])

@@ -13,30 +13,35 @@ from toys.models.architecture import Architecture
 from toys.models.transformer import Transformer
 
 Tensors = Mapping[str, np.ndarray]
-# Buffers that hold no learned value.
-_IGNORED = (".attn.mask", ".attn.IGNORE")
+BUFFERS = (".attn.mask", ".attn.IGNORE")  # these hold no learned value
 
 
 def load_gpt(path: str | Path, expected: Architecture) -> Transformer:
     """The file's model, which must have the expected sizes. minGPT does not record its heads."""
     try:
-        tensors = _read_tensors(Path(path).expanduser())
-        if "tok_emb.weight" in tensors:
-            weights = _from_mingpt(tensors)
-        elif "embed.W_E" in tensors:
-            weights = _from_transformer_lens(tensors)
+        return from_tensors(_read_tensors(Path(path).expanduser()), expected)
+    except (InputError, OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot load {path}: {reason}.") from None
+
+
+def from_tensors(tensors: Tensors, expected: Architecture) -> Transformer:
+    """The model in a state dictionary. An `InputError` gives a reason that ends a sentence."""
+    left = {name: tensor for name, tensor in tensors.items() if not name.endswith(BUFFERS)}
+    try:
+        if "tok_emb.weight" in left:
+            weights = _from_mingpt(left)
+        elif "embed.W_E" in left:
+            weights = _from_transformer_lens(left)
         else:
             raise InputError(
                 "it has neither minGPT's tok_emb.weight nor TransformerLens's embed.W_E"
             )
-        if unused := [name for name in tensors if not name.endswith(_IGNORED)]:
-            raise InputError(f"it has {unused[0]}, which this transformer has no place for")
+        if left:
+            raise InputError(f"it has {next(iter(left))}, which this transformer has no place for")
         return _fill(expected, weights)
     except KeyError as error:
-        raise InputError(f"Cannot load {path}: it lacks {error.args[0]}.") from None
-    except (InputError, OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"Cannot load {path}: {reason}.") from None
+        raise InputError(f"it lacks {error.args[0]}") from None
 
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:

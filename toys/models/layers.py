@@ -86,8 +86,11 @@ class Linear(nnx.Module):
 class Projection(Linear):
     """GPT-2's linear layer: small normal weights, and a bias that starts at zero."""
 
-    def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
-        self.weight, self.bias = normal(key, (inputs, outputs)), nnx.Param(jnp.zeros(outputs))
+    def __init__(
+        self, inputs: int, outputs: int, *, key: PRNGKeyArray, scale: float = 0.02
+    ) -> None:
+        self.weight = normal(key, (inputs, outputs), scale)
+        self.bias = nnx.Param(jnp.zeros(outputs))
 
 
 def chain(key: PRNGKeyArray, *sizes: int) -> nnx.List[Linear]:

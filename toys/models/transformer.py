@@ -55,10 +55,16 @@ class Block(nnx.Module):
         self.drop, rotary = shape.dropout, shape.positions == "rotary"
         self.ln1, self.ln2 = LayerNorm(shape.width), LayerNorm(shape.width)
         self.attn = Attention(
-            shape.width, shape.heads, rotary=rotary, drop=self.drop, key=attention_key
+            shape.width,
+            shape.heads,
+            rotary=rotary,
+            drop=self.drop,
+            key=attention_key,
+            scale=shape.weight_scale,
+            fused=shape.fused_attention,
         )
-        self.up = Projection(shape.width, shape.mlp_width, key=up_key)
-        self.down = Projection(shape.mlp_width, shape.width, key=down_key)
+        self.up = Projection(shape.width, shape.mlp_width, key=up_key, scale=shape.weight_scale)
+        self.down = Projection(shape.mlp_width, shape.width, key=down_key, scale=shape.weight_scale)
 
     def __call__(
         self,
@@ -92,7 +98,9 @@ class Transformer(nnx.Module):
             self.pos_embed = normal(position_key, size, shape.embedding_scale)
         self.blocks = nnx.List([Block(shape, key=block_key) for block_key in keys])
         self.ln_final = LayerNorm(shape.width)
-        self.unembed = Projection(shape.width, shape.vocabulary, key=unembed_key)
+        self.unembed = Projection(
+            shape.width, shape.vocabulary, key=unembed_key, scale=shape.weight_scale
+        )
 
     def __call__(
         self,
@@ -120,9 +128,9 @@ class Transformer(nnx.Module):
         logits, layers = self._read(tokens, self._view(tokens, mask), None, sites, None)
         layers, filled = jax.tree.map(
             lambda x: jnp.pad(x, [(0, 0), (0, room)] + [(0, 0)] * (x.ndim - 2)),
-            (layers, jnp.ones(tokens.shape, bool) if mask is None else mask),
+            (layers, self._after_prefix(jnp.ones(tokens.shape, bool) if mask is None else mask)),
         )
-        return logits, Memory(layers, filled, jnp.int32(tokens.shape[1]))
+        return logits, Memory(layers, filled, jnp.int32(filled.shape[1] - room))
 
     def extend(
         self, memory: Memory, token: Int[Array, " batch"], *, sites: Sites = NO_SITES
@@ -149,10 +157,10 @@ class Transformer(nnx.Module):
         trunk_key, branch_key = _split(key, 2)
         shared, layers = self._read(trunk, self._view(trunk, mask), None, NO_SITES, trunk_key)
         (batch, length), slots = trunk.shape, jnp.arange(tokens.shape[1])
-        mask = jnp.ones((1, length), bool) if mask is None else mask
+        mask = self._after_prefix(jnp.ones((1, length), bool) if mask is None else mask)
         first = jax.lax.cummax(jnp.where(starts, slots, 0), 1)
         own = (first[..., None] <= slots) & (slots <= slots[:, None])
-        before = jnp.broadcast_to(mask[:, None], (batch, len(slots), length))
+        before = jnp.broadcast_to(mask[:, None], (batch, len(slots), mask.shape[1]))
         view = View(mask.sum(1, keepdims=True) + slots - first, jnp.concatenate([before, own], 2))
         return shared, self._read(tokens, view, layers, NO_SITES, branch_key)[0]
 
@@ -165,7 +173,8 @@ class Transformer(nnx.Module):
         """
         self._check_length(prompts.shape[1] + steps - 1)
         logits, memory = self.remember(prompts, mask, room=steps, sites=sites)
-        last = jnp.where(memory.filled, jnp.arange(memory.filled.shape[1]), 0).max(1)
+        filled = memory.filled[:, len(self.architecture.prefix) :]
+        last = jnp.where(filled, jnp.arange(filled.shape[1]), 0).max(1)
 
         def step(carry: tuple[Array, Memory], _: None) -> tuple[tuple[Array, Memory], Array]:
             token, memory = carry
@@ -177,11 +186,24 @@ class Transformer(nnx.Module):
 
     def _check_length(self, length: int) -> None:
         shape = self.architecture
+        length += len(shape.prefix)
         if shape.positions == "learned" and length > shape.context:
             raise InputError(f"{length} tokens do not fit a context of {shape.context}.")
 
+    def _after_prefix(self, flags: Bool[Array, "*batch keys"]) -> Bool[Array, "*batch more"]:
+        """Flags for an input's tokens, with true ones for the prefix in front."""
+        if not (count := len(self.architecture.prefix)):
+            return flags
+        return jnp.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(count, 0)], constant_values=True)
+
     def _view(self, tokens: Tokens, mask: Mask | None) -> View:
-        self._check_length(length := tokens.shape[1])
+        self._check_length(tokens.shape[1])
+        view = self._own_view(tokens.shape[1], mask)
+        if count := len(self.architecture.prefix):
+            return View(view.positions + count, self._after_prefix(view.visible))
+        return view
+
+    def _own_view(self, length: int, mask: Mask | None) -> View:
         visible = jnp.ones((1, length, length), bool)
         visible = jnp.tril(visible) if self.architecture.causal else visible
         if mask is None:
@@ -209,6 +231,10 @@ class Transformer(nnx.Module):
         sites: Sites,
         key: PRNGKeyArray | None,
     ) -> tuple[Stream, tuple[KeysValues, ...]]:
+        if earlier is None and self.architecture.prefix:
+            prefix = jnp.array([self.architecture.prefix])
+            once = self._encode(prefix, self._own_view(prefix.shape[1], None), (), NO_SITES, None)
+            earlier = jax.tree.map(lambda x: x.repeat(len(tokens), 0), once[1])
         embed_key, *keys = _split(key, 1 + len(self.blocks))
         x = sites("hook_embed", lookup(self.embed[...], spread(tokens))).astype(jnp.float32)
         if self.architecture.positions == "learned":

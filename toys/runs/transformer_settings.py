@@ -1,11 +1,15 @@
 """The settings that experiments with a transformer share."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from toys.models.architecture import Positions, misfit
-from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, setting
+from toys.runs.settings import MAX_BATCH, MAX_STEPS, Formerly, Section, setting
+
+FusedAttention = Annotated[
+    bool, Formerly(False), setting(False, "Use a gradient of attention that is faster on a CPU")
+]
 
 
 class TransformerShape(Section):
@@ -37,8 +41,8 @@ class TransformerTrain(Section):
     learning_rate: float = setting(1e-3, "AdamW's peak rate", gt=0)
     muon_rate: float | None = setting(None, "Muon's, on block matrices; none uses AdamW", gt=0)
     warmup: float = setting(0.0, "Share of the steps in which the rates rise from zero", ge=0, le=1)
-    schedule: Literal["constant", "cosine", "trapezoid"] = setting(
-        "constant", "Cosine falls to a tenth; trapezoid falls to zero over the second half"
+    schedule: Literal["constant", "cosine", "trapezoid", "linear"] = setting(
+        "constant", "Cosine falls to a tenth, linear to zero, and trapezoid to zero from halfway"
     )
     weight_decay: float = setting(0.0, "Decoupled decay of the linear layers' weights", ge=0)
     clip_norm: float | None = setting(None, "Largest gradient norm; none does not clip", gt=0)

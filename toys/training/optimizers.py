@@ -27,7 +27,7 @@ class Recipe(_Basics, Protocol):
 
 class TransformerRecipe(_Basics, Protocol):
     @property
-    def schedule(self) -> Literal["constant", "cosine", "trapezoid"]: ...
+    def schedule(self) -> Literal["constant", "cosine", "trapezoid", "linear"]: ...
     @property
     def warmup(self) -> float: ...
     @property
@@ -42,13 +42,15 @@ def adamw(recipe: Recipe) -> optax.GradientTransformation:
     return _clipped(optax.adamw(rate, weight_decay=recipe.weight_decay), recipe.clip_norm)
 
 
-def for_transformer(recipe: TransformerRecipe) -> optax.GradientTransformation:
-    """GPT's AdamW, with Muon in the blocks if asked."""
-    return with_muon(recipe, lambda tree: _named(tree, "blocks", "weight"))
+def for_transformer(
+    recipe: TransformerRecipe, second_moment: float = 0.95
+) -> optax.GradientTransformation:
+    """GPT's AdamW, with Muon in the blocks if asked. `second_moment` is Adam's β₂."""
+    return with_muon(recipe, lambda tree: _named(tree, "blocks", "weight"), second_moment)
 
 
 def with_muon(
-    recipe: TransformerRecipe, matrices: Callable[[PyTree], PyTree]
+    recipe: TransformerRecipe, matrices: Callable[[PyTree], PyTree], second_moment: float = 0.95
 ) -> optax.GradientTransformation:
     """AdamW that decays only weights. Given a Muon rate, the leaves marked `matrices` take that."""
     warmup = round(recipe.warmup * recipe.steps)
@@ -58,6 +60,8 @@ def with_muon(
         done = jnp.clip((step - warmup) / max(recipe.steps - warmup, 1), 0)
         if recipe.schedule == "cosine":
             return rising * jnp.maximum((1 + jnp.cos(jnp.pi * done)) / 2, 0.1)
+        if recipe.schedule == "linear":
+            return rising * (1 - done)
         return rising * jnp.minimum(2 * (1 - done), 1) if recipe.schedule == "trapezoid" else rising
 
     def descend(direction: optax.GradientTransformation, peak: float) -> Any:
@@ -66,7 +70,7 @@ def with_muon(
             direction, decay, optax.scale_by_learning_rate(lambda i: peak * share(i))
         )
 
-    optimizer = descend(optax.scale_by_adam(b2=0.95), recipe.learning_rate)
+    optimizer = descend(optax.scale_by_adam(b2=second_moment), recipe.learning_rate)
     if recipe.muon_rate is not None:
         upright = optax.stateless_with_tree_map(lambda update, _: orthogonalise(update))
         muon = optax.chain(optax.trace(0.95, nesterov=True), upright)
