@@ -59,6 +59,14 @@ class Editor(NamedTuple):
         return self.errors(unchanged, any_vectors, np.zeros((1, shape.layers), np.float32))
 
 
+def net_share(errors: float, unedited: float, floor: float) -> float:
+    """The share of errors that an edit leaves, of those that a perfect edit would remove.
+
+    `floor` is what the network gets wrong on real boards, which no edit can be blamed for.
+    """
+    return (errors - floor) / (unedited - floor) if unedited > floor else np.nan
+
+
 def draw_cases(games: GameSet, key: PRNGKeyArray, **options: Any) -> list[Changes]:
     """A case for each game. The options are those of `change_boards`."""
     return [change_boards(games.world, key, batch, **options) for batch in games]

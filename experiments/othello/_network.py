@@ -1,8 +1,10 @@
 """Othello-GPT: the job that trains or loads it, and its residual stream."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from toys.analysis.softmax_probes import Examples
 from toys.errors import InputError
@@ -10,7 +12,8 @@ from toys.models.architecture import Architecture
 from toys.models.gpt_files import load_gpt
 from toys.models.sites import observe
 from toys.models.transformer import Transformer
-from toys.training.job import Context, Job, fit
+from toys.training.job import Context, Job, fit, spaced_steps
+from toys.training.microbatches import in_microbatches
 from toys.training.objectives import cross_entropy, expected_cross_entropy
 from toys.training.optimizers import for_transformer
 from toys.worlds.othello import Othello
@@ -35,6 +38,14 @@ def architecture(s: Shared) -> Architecture:
     return Architecture(vocabulary=moves + 1, context=moves - 1, **sizes)
 
 
+def training_flops(s: Shared, steps: Any) -> Any:
+    """Multiplications and additions in the matrix products of that many steps."""
+    shape = architecture(s)
+    block = shape.width * (4 * shape.width + 2 * shape.mlp_width + 2 * shape.context)
+    per_token = 6.0 * (shape.layers * block + shape.width * shape.vocabulary)
+    return per_token * shape.context * s.train.batch_size * steps
+
+
 def network_job(s: Shared, source: Source) -> Job:
     if s.model.checkpoint:
         try:
@@ -43,15 +54,23 @@ def network_job(s: Shared, source: Source) -> Job:
             raise InputError(f"{error} {_CHECKPOINT_HINT}") from None
         return Job(init=lambda context: context.data, data=lambda seed: loaded)
 
-    def loss(network: Transformer, context: Context) -> Array:
-        games_key, dropout_key = jax.random.split(context.key)
-        games = source.batch(context._replace(key=games_key), s.train.batch_size // s.train.passes)
-        logits = network(games.tokens, key=dropout_key)
+    def next_move_loss(network: Transformer, batch: tuple[Truth, PRNGKeyArray]) -> Array:
+        games, dropout_keys = batch
+        logits = network(games.tokens, key=dropout_keys[0] if dropout_keys.ndim else dropout_keys)
         if s.train.target == "sampled":
             return cross_entropy(logits, games.following, games.scored)
         uniform = games.legal / jnp.maximum(games.legal.sum(-1, keepdims=True), 1)
         return expected_cross_entropy(logits, uniform, games.scored)
 
+    def loss(network: Transformer, context: Context) -> Array:
+        games_key, dropout_key = jax.random.split(context.key)
+        games = source.batch(context._replace(key=games_key), s.train.batch_size // s.train.passes)
+        if s.train.microbatch:  # each part needs dropout of its own
+            dropout_key = jax.random.split(dropout_key, len(games.tokens))
+        return in_microbatches(next_move_loss, s.train.microbatch)(network, (games, dropout_key))
+
+    # The last of the spaced steps is the trained network itself.
+    snapshots = spaced_steps(s.train.steps, s.train.snapshots + 1, span=64)[:-1]
     return fit(
         lambda context: untrained(s, context),
         loss,
@@ -60,6 +79,7 @@ def network_job(s: Shared, source: Source) -> Job:
         bfloat16=s.train.bfloat16,
         steps=s.train.steps,
         data=source.data,
+        snapshots=tuple(step for step in snapshots if step),
     )
 
 

@@ -5,9 +5,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from toys.runs.settings import MAX_STEPS, Distinct, Section, Train, setting, under
-from toys.runs.transformer_settings import TransformerSize, TransformerTrain
+from toys.runs.settings import (
+    MAX_BATCH,
+    MAX_STEPS,
+    Distinct,
+    Formerly,
+    Section,
+    Train,
+    setting,
+    under,
+)
+from toys.runs.transformer_settings import FusedAttention, TransformerSize, TransformerTrain
 
+EDITS = ("flip", "erase")  # of one disc
 MOST_4X4_GAMES = 1000  # a part has about 1,500, some of them very rare
 Strengths = Annotated[tuple[Annotated[float, Field(gt=0)], ...], Distinct]
 STRENGTHS = (0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5)
@@ -31,11 +41,24 @@ class World(Section):
 
 class Model(TransformerSize):
     checkpoint: str = setting("", "A minGPT or TransformerLens file to use for all seeds")
+    embedding_scale: Annotated[float, Formerly(0.02)] = setting(
+        0.02, "Standard deviation of the embeddings at the start", gt=0
+    )
+    weight_scale: Annotated[float, Formerly(0.02)] = setting(
+        0.02, "Standard deviation of the linear layers' weights at the start", gt=0
+    )
+    fused_attention: FusedAttention = False
 
 
 class Pretrain(TransformerTrain):
     target: Literal["sampled", "expected"] = setting(
         "sampled", "The next move, or its expectation: uniform over the legal moves"
+    )
+    microbatch: Annotated[int | None, Formerly(None)] = setting(
+        None, "Games that a CPU takes at a time, for speed; none takes them all", ge=1, le=MAX_BATCH
+    )
+    snapshots: Annotated[int, Formerly(0)] = setting(
+        0, "Copies of the network kept during training, for the curve against compute", ge=0, le=32
     )
 
 
@@ -63,9 +86,14 @@ class Shared(Section):
         clip_norm=1.0,
     )
 
+    @property
+    def real_game(self) -> bool:
+        """Whether this is the papers' own task: the 8x8 board, learned from the moves alone."""
+        return self.world.side == 8 and self.train.target == "sampled"
+
     def unused(self) -> Mapping[str, str]:
         # A file of training games needs train.target, and the probes still read that file.
-        idle = (f"train.{name}" for name in TransformerTrain.model_fields)
+        idle = (f"train.{name}" for name in Pretrain.model_fields if name != "target")
         return dict.fromkeys(idle, "beside model.checkpoint") if self.model.checkpoint else {}
 
     @model_validator(mode="after")
@@ -88,10 +116,19 @@ QUICK = (
     | under("train", learning_rate=0.01, muon_rate=0.02, schedule="trapezoid", weight_decay=0.02)
     | under("probe", steps=1500, batch_size=16, schedule="cosine")
 )
+LONG = (
+    under("model", layers=6, width=192, heads=8, mlp_width=512, dropout=0.0)
+    | under("model", embedding_scale=0.5, weight_scale=0.05, fused_attention=True)
+    | under("train", steps=15_000, batch_size=128, passes=1, microbatch=4, snapshots=8)
+    | under("train", learning_rate=0.005, muon_rate=0.01, weight_decay=0.02)
+    | under("train", warmup=0.01, schedule="linear")
+    | under("probe", steps=3000, batch_size=16, schedule="cosine")
+)
 
 # The settings behind a published number. A checkpoint is taken to be the authors' own.
 NETWORK: tuple[str, ...] = ("world.side", "world.train_file", "world.test_file", "train.", "probe.")
 NETWORK += tuple(f"model.{name}" for name in TransformerSize.model_fields)
+NETWORK += ("model.embedding_scale", "model.weight_scale")
 
 SHARED_DEPARTURES = (
     "Random games are new in every batch; the authors pass 250 times over 20 million.",

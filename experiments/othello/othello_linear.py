@@ -18,24 +18,31 @@ from toys.analysis.batching import total
 from toys.analysis.ridge import Ridge, fit_ridge
 from toys.analysis.softmax_probes import Probe, at_site, centred, per_site, probe_job, scores
 from toys.models.transformer import Transformer
-from toys.plotting.boards import othello_board
-from toys.plotting.charts import Chart
-from toys.plotting.replays import Frame, Replay, board_picture
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import SHARE, SIZE, bounded, within
-from toys.runs.results import Results
+from toys.runs.metrics import ANY, SHARE, SIZE, bounded, within
 from toys.runs.settings import Section, setting
 from toys.training.job import Context, Job, Trained
 from toys.training.optimizers import adamw
 from toys.worlds.othello import Othello
 from toys.worlds.othello_boards import Truth, board_without_flips, swapped_for_white
 from toys.worlds.othello_changes import Changes
-from toys_experiments.othello._edits import Editor, Vectors, draw_cases, random_vectors, schedules
+from toys_experiments.othello._edits import (
+    Editor,
+    Vectors,
+    draw_cases,
+    net_share,
+    random_vectors,
+    schedules,
+)
 from toys_experiments.othello._games import GameSet, Source
-from toys_experiments.othello._network import examples, network_job, read, untrained
+from toys_experiments.othello._linear_figures import figures as figures
+from toys_experiments.othello._linear_figures import replays as replays
+from toys_experiments.othello._network import examples, network_job, read, training_flops, untrained
 from toys_experiments.othello._scores import guesses, play, summed_norms, tally
 from toys_experiments.othello._settings import (
+    EDITS,
+    LONG,
     MOST_4X4_GAMES,
     NETWORK,
     QUICK,
@@ -56,6 +63,8 @@ PAPER = Paper(
 DEPARTURES = (
     *SHARED_DEPARTURES,
     "Edits use the probe of the best layer on validation games, where the authors use layer 5.",
+    "Before an edit, the probe's directions are centred over the three classes. The authors add "
+    "the target class's direction as it is.",
     "The no-flip baseline, the least-squares probe and the random edit are our additions.",
 )
 
@@ -84,26 +93,25 @@ PRESETS = {
     "smoke": Preset(SMOKE | {"probe.hidden": 8, "analysis.games": 16}, seeds=1),
     "quick": Preset(QUICK | {"probe.hidden": 128}, seeds=4),
     "sampled": Preset(QUICK | {"probe.hidden": 128, "train.target": "sampled"}, seeds=3),
+    "long": Preset(LONG, seeds=4),
     "paper": Preset(seeds=4),
 }
 
 
 class Reader(NamedTuple):
-    label: str
     target: str  # a field of `Truth`
     mlp: bool = False
     network: str = "network"
 
 
 READERS = {
-    "mine": Reader("Mine/yours, linear", "board"),
-    "colour": Reader("Black/white, linear", "colours"),
-    "mine-mlp": Reader("Mine/yours, MLP", "board", mlp=True),
-    "colour-mlp": Reader("Black/white, MLP", "colours", mlp=True),
-    "untrained": Reader("Untrained network", "board", network="untrained"),
-    "flipped": Reader("Just flipped", "flipped"),
+    "mine": Reader("board"),
+    "colour": Reader("colours"),
+    "mine-mlp": Reader("board", mlp=True),
+    "colour-mlp": Reader("colours", mlp=True),
+    "untrained": Reader("board", network="untrained"),
+    "flipped": Reader("flipped"),
 }
-EDITS = ("flip", "erase")
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -185,7 +193,8 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     source, (games_key, edit_key) = Source(s.world), jax.random.split(key)
     networks = {name: trained[name].model for name in ("network", "untrained")}
     network, probes = networks["network"], trained["probes"].model
-    prior, ridge = baselines(networks, source.games(games_key, "train", s.analysis.games))
+    fitted = source.games(games_key, "train", s.analysis.games)
+    prior, ridge = baselines(networks, fitted)
 
     def count_batch(games: Truth) -> dict[str, Any]:
         passes = {name: read(each, games) for name, each in networks.items()}
@@ -210,6 +219,13 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     history = trained["network"].history
     if "loss" in history:
         found |= {"training/step": history["step"][1:], "training/loss": history["loss"][1:]}
+    if snapshots := trained["network"].snapshots:
+        stages = dict(sorted({**snapshots, s.train.steps: network}.items()))
+        legal, probed = np.transpose(
+            [score_stage(each, fitted, *held_out) for each in stages.values()]
+        )
+        flops = training_flops(s, np.array([*stages]))
+        found |= within("compute", {"flops": flops, "legal": legal, "least-squares": probed})
 
     found |= first_game(network, probes["mine"], found["mine/layer"], held_out[1])
 
@@ -219,6 +235,23 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         edits = score_edits(s, kind, network, directions, options, held_out, edit_key)
         found |= within(kind, edits)
     return found
+
+
+def score_stage(
+    network: Transformer, fitted: GameSet, validation: GameSet, test: GameSet
+) -> tuple[float, float]:
+    """A snapshot's legal rate, and the accuracy of a least-squares probe at its best block."""
+    ridge = baselines({"network": network}, fitted)[1]
+    tried, scored = (total(partial(count_stage, network, ridge), g) for g in (validation, test))
+    board = scored["board"]
+    return scored["legal"] / board.positions.sum(), board.accuracy[tried["board"].accuracy.argmax()]
+
+
+@jax.jit
+def count_stage(network: Transformer, ridge: Ridge, games: Truth) -> dict[str, Any]:
+    logits, residuals = read(network, games)
+    fitted = ridge(residuals[None]).reshape(*residuals.shape[:2], 3, -1)
+    return play(logits, games) | {"board": tally(guesses(fitted, games), games.board, games)}
 
 
 def first_game(network: Transformer, probes: Probe, layer: int, test: GameSet) -> dict[str, Any]:
@@ -273,11 +306,10 @@ def score_edits(
     found |= {"first-layer": first, "strength": s.analysis.strengths[strength[first]]}
     found |= {"by-first-layer": np.array(by_layer), "random-by-first-layer": random[:-1]}
     shown = example(world, test[0], editor.probabilities(test[0], towards(test[0]), chosen), first)
-    return found | {
-        "floor": editor.floor(test).top.mean(),
-        "cases": errors.shape[1],
-        "example": shown,
-    }
+    floor = editor.floor(test).top.mean()
+    found["net-left"] = net_share(by_layer[first], unedited, floor)
+    found["random-net-left"] = net_share(random[first], unedited, floor)
+    return found | {"floor": floor, "cases": errors.shape[1], "example": shown}
 
 
 def example(world: Othello, changes: Changes, probabilities: Array, first: Any) -> np.ndarray:
@@ -295,8 +327,10 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     return Source(s.world).sample(key, count)
 
 
-BOUNDS = bounded(SIZE, "flip/*", "erase/*") | bounded(
-    SHARE, "*legal", "mine", "colour*", "untrained", "prior", "no-flip", "flipped"
+BOUNDS = (
+    bounded(ANY, "*net-left")
+    | bounded(SIZE, "flip/*", "erase/*")
+    | bounded(SHARE, "*legal", "mine", "colour*", "untrained", "prior", "no-flip", "flipped")
 )
 
 
@@ -304,11 +338,35 @@ def claims(s: Settings) -> Iterator[Claim]:
     share = (0.0, 1.0)
     # A board read without knowing of flips is about four fifths right, so the probe must beat it.
     beats_no_flip = Rule("mine", minus="no-flip", above=0.05)
+    if s.real_game:
+        steers = (
+            rule
+            for kind in EDITS
+            for rule in (
+                Rule(f"{kind}/net-left", below=0.5),
+                Rule(f"{kind}/random-net-left", minus=f"{kind}/net-left", above=0.25),
+            )
+        )
+        yield Claim(
+            "mine-and-yours",
+            "A linear probe reads mine and yours far better than black and white, an untrained "
+            "network or a board with no flips, and adding its directions changes the moves.",
+            (
+                Rule("mine", minus="colour", above=0.1),
+                Rule("mine", minus="untrained", above=0.1),
+                Rule("mine", minus="untrained-least-squares", above=0.1),
+                beats_no_flip,
+                *steers,
+            ),
+            control=("black/white", "colour"),
+            kind="headline",
+        )
     yield Claim(
         "plays-legally",
         "The network's likeliest move is legal.",
         (Rule("legal", above=0.95, bounds=share),),
         control=("untrained", "untrained/legal"),
+        kind="check",
     )
     yield Claim(
         "linear-board",
@@ -320,6 +378,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             Rule("mine", minus="untrained-least-squares", above=0.1),
         ),
         control=("no flips", "no-flip"),
+        kind="extension",  # ten points over the no-flip baseline is a margin of our own
     )
     yield Claim(
         "not-black-and-white",
@@ -345,6 +404,7 @@ def claims(s: Settings) -> Iterator[Claim]:
             ),
             control=("random direction", f"{kind}/random-left"),
             requires=(beats_no_flip,),
+            kind="extension",  # it counts the errors that the network makes on real boards too
         )
 
 
@@ -370,144 +430,3 @@ PUBLISHED = {
     "erase/no-edit": printed("2.73", "Table 2"),
     "erase/left": printed("0.01", "Table 2, divided"),
 }
-
-BASELINES = {"no-flip": "No flips", "prior": "Prior"}
-DRAWN = ("mine", "colour", "mine-mlp", "colour-mlp")
-
-
-def figures(s: Settings, results: Results) -> Iterator[Chart]:
-    yield accuracy_chart(s, results)
-    yield strict_chart(s, results)
-    yield edit_chart(s, results)
-    yield board_chart(results)
-    if s.train.steps and not s.model.checkpoint:
-        yield training_chart(s, results)
-
-
-def replays(s: Settings, results: Results) -> Iterator[Replay]:
-    if "game/played" not in results:
-        return
-    names = ("played", "true", "decoded", "legal", "predicted")
-    frames: list[Frame] = []
-    for played, true, decoded, legal, predicted in zip(
-        *(results[f"game/{name}"][0] for name in names), strict=True
-    ):
-        if played >= 0:
-            row, column = divmod(played, s.world.side)
-            misread = decoded != true
-            text = f"Move {len(frames) + 1}: {'abcdefgh'[column]}{row + 1}."
-            boards = (
-                board_picture(true, legal / legal.sum(), played),
-                board_picture(decoded, predicted, played, misread),
-            )
-            frames.append(Frame(f"{text} Squares misread: {misread.sum()}.", boards))
-    caption = (
-        f"The first test game of seed {results.measured_seeds[0]}, not a chosen one. Diamonds are "
-        "the legal next moves on the true board, and the network's probabilities on the other. "
-        "The last move has a dot, and a misread square a red frame."
-    )
-    yield Replay("A game", caption, ("True board", "Read by the linear probe"), frames)
-
-
-def accuracy_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Squares read correctly on held-out {s.world.side}x{s.world.side} games. (a) From the "
-        "residual stream after each block. (b) After each move, at each probe's best layer on "
-        "validation games. With no flips, each disc keeps the colour it was placed with. The prior "
-        "is each square's commonest state after that move."
-    )
-    chart = Chart("accuracy", caption, columns=2)
-    for axis, title in (("by-layer", "Block"), ("by-move", "Moves played")):
-        panel = chart.panel(f"By {axis[3:]}", x=title, y="Accuracy per square", bounds=(0, 1))
-        x = np.arange(results[f"mine/{axis}"].shape[1]) + (axis == "by-move")
-        for name in DRAWN:
-            panel.curve(x, results[f"{name}/{axis}"], READERS[name].label)
-        for name, label in BASELINES.items():
-            if axis == "by-layer":
-                panel.level(results[name], label)
-            else:
-                panel.curve(x, results[f"{name}/{axis}"], label, "control")
-        panel.curve(x, results[f"untrained/{axis}"], READERS["untrained"].label, "control")
-    chart.share_rows()
-    chart.legend()
-    return chart
-
-
-def strict_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "Harder views of the mine/yours board. (a) Accuracy on all squares, on occupied ones, "
-        "and on whole boards, at each probe's best layer on validation games. (b) The linear "
-        "probe by block and move. (c) F1 of a linear probe for the discs that were just flipped."
-    )
-    chart = Chart("strict", caption, columns=3)
-    panel = chart.panel("Three scores", x="Scored on", y="Accuracy", bounds=(0, 1))
-    views = {"All": "", "Discs": "/occupied", "Boards": "/boards"}
-    controls = BASELINES | {"untrained": "Untrained network"}
-    labels = {"mine": "Linear probe", "least-squares": "Least squares"} | controls
-    series = {
-        k: results.columns(name + view for view in views.values()) for name, k in labels.items()
-    }
-    panel.side_by_side([*views], series, controls.values())
-    panel = chart.panel("Linear probe", x="Moves played", y="Accuracy per square", bounds=(0, 1))
-    by_move = results["mine/by-layer-and-move"]
-    for layer in sorted({0, s.model.layers // 2, s.model.layers - 1}):
-        panel.curve(np.arange(by_move.shape[2]) + 1, by_move[:, layer], f"Block {layer}")
-    panel = chart.panel("Just flipped", x="Block", y="F1", bounds=(0, 1))
-    panel.curve(range(s.model.layers), results["flipped/by-layer"], "Linear probe")
-    chart.legend()
-    return chart
-
-
-def edit_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "False positives plus false negatives among the N likeliest moves, where the edited board "
-        "has N legal ones. The probe's direction is added to the attention output of one block and "
-        "all later ones, at the strength that was best for those blocks on validation cases. The "
-        "random direction has the same norm."
-    )
-    chart = Chart("edits", caption, columns=2)
-    for kind in EDITS:
-        title = f"{kind.title()} one disc"
-        panel = chart.panel(title, x="First edited block", y="Errors", bounds=(0, np.inf))
-        layers = range(s.model.layers)
-        panel.curve(layers, results[f"{kind}/by-first-layer"], "Probe's direction")
-        panel.curve(layers, results[f"{kind}/random-by-first-layer"], "Random direction", "control")
-        panel.level(results[f"{kind}/no-edit"], "No edit")
-        panel.level(results[f"{kind}/floor"], "Errors on the real board")
-        panel.axes.set_ylim(bottom=0)
-    chart.share_rows()
-    chart.legend()
-    return chart
-
-
-def board_chart(results: Results) -> Chart:
-    caption = (
-        f"The first test case of each edit for seed {results.measured_seeds[0]}, not a chosen one. "
-        "The network reads the same moves before and after: only its activations are edited."
-    )
-    chart = Chart("boards", caption, columns=4)
-    cases = {kind: results[f"{kind}/example"][0] for kind in EDITS}
-    most = max(case[:, 2].max() for case in cases.values())
-    for kind, case in cases.items():
-        changed = case[0, 0] != case[1, 0]
-        for when, (discs, legal, probabilities) in zip(("Before", "After"), case, strict=True):
-            panel = chart.panel(f"{when} {kind}", x="", y="")
-            image = othello_board(
-                panel, discs, legal > 0, probabilities, changed=changed, most=1.4 * most
-            )
-    chart.colour_bar(image, "Probability")
-    chart.legend()
-    return chart
-
-
-def training_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "Next-move loss on the training batches. The floor is the mean log of the number of legal "
-        "moves in the test games, which no model can beat on uniformly random games."
-    )
-    chart = Chart("training", caption)
-    panel = chart.panel(x="Step", y="Cross-entropy (nats)", bounds=SIZE)
-    panel.curve(results["training/step"][0], results["training/loss"], "Training loss")
-    panel.level(results["floor"], "Floor")
-    chart.legend()
-    return chart

@@ -7,17 +7,17 @@ state. The authors do not claim that the network itself computes tensor products
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import product
-from typing import Annotated, Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
-from pydantic import Field, model_validator
 
 from toys.analysis import grids
 from toys.analysis.batching import total
 from toys.analysis.softmax_probes import (
+    Examples,
     LowRankProbe,
     Probe,
     TensorProbe,
@@ -26,33 +26,42 @@ from toys.analysis.softmax_probes import (
     per_site,
     probe_job,
 )
-from toys.plotting.boards import label_squares, mesh
-from toys.plotting.charts import Chart
-from toys.plotting.panels import Role
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, R2, SHARE, SIZE, bounded, within
-from toys.runs.results import Results
-from toys.runs.settings import Distinct, Section, setting, under
+from toys.runs.metrics import ANY, COSINE, R2, SHARE, SIZE, bounded, within
+from toys.runs.settings import under
 from toys.training.job import Context, Job, Trained
 from toys.training.optimizers import adamw
 from toys.worlds.othello import Othello
 from toys.worlds.othello_boards import Truth, board_without_flips
 from toys.worlds.othello_changes import Changes
 from toys.worlds.randomness import generator_of
-from toys_experiments.othello._edits import Editor, Vectors, draw_cases, random_vectors, schedules
+from toys_experiments.othello._edits import (
+    Editor,
+    Vectors,
+    draw_cases,
+    net_share,
+    random_vectors,
+    schedules,
+)
 from toys_experiments.othello._games import Source
 from toys_experiments.othello._network import examples, network_job, read
 from toys_experiments.othello._scores import guesses, summed_norms, tally
 from toys_experiments.othello._settings import (
+    LONG,
     NETWORK,
     QUICK,
     SHARED_DEPARTURES,
     SMOKE,
-    STRENGTHS,
-    Probes,
-    Shared,
-    Strengths,
+)
+from toys_experiments.othello._tpr_figures import figures as figures
+from toys_experiments.othello._tpr_settings import (
+    EDITORS,
+    ERRORS,
+    GEOMETRIES,
+    Settings,
+    matched_rank,
+    roles,
 )
 
 PAPER = Paper(
@@ -63,41 +72,11 @@ PAPER = Paper(
 )
 DEPARTURES = (
     *SHARED_DEPARTURES,
-    "Games that end early are kept. All squares of an edit have equal weight, and its discs need "
-    "not stay connected.",
+    "Games that end early are kept. All squares of an edit have equal weight, where the authors "
+    "try ten weights for each square in each case, and its discs need not stay connected.",
     "The geometry controls are our reading of the authors' file names. The trained low-rank probe "
     "and the random edit are our additions.",
 )
-Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=64)], ...], Distinct]
-
-
-class Factors(Section):
-    layer: int = setting(6, "The block, from 0, after which probes are compared", ge=0)
-    role: int = setting(52, "Size of a square's embedding in the main probe", ge=1, le=64)
-    filler: int = setting(2, "Size of a state's embedding", ge=1, le=16)
-    axis: int = setting(8, "Size of the trilinear probe's row and column embeddings", ge=1, le=8)
-    other_roles: Sizes = setting((8, 16, 32, 56, 64), "Sizes to compare", guessed=True)
-
-
-class Edit(Section):
-    discs: Sizes = setting((1, 2, 3, 4), "How many to flip or erase at once", min_length=1)
-    strengths: Strengths = setting(STRENGTHS, "To choose from", min_length=1)
-
-
-class Settings(Shared):
-    probe: Probes = Probes()
-    factors: Factors = Factors()
-    edit: Edit = Edit()
-
-    @model_validator(mode="after")
-    def _the_sizes_fit(self) -> Self:
-        if self.factors.layer >= self.model.layers:
-            raise ValueError("factors.layer must be below model.layers")
-        if max(self.edit.discs) > (most := (self.world.side**2 - 4) // 3):
-            raise ValueError(f"edit.discs can be at most {most} on this board")
-        return self
-
-
 PRESETS = {
     "smoke": Preset(
         SMOKE | under("factors", layer=1, role=6, axis=3, other_roles=[]) | {"edit.discs": [1]},
@@ -107,36 +86,11 @@ PRESETS = {
     "quick": Preset(
         QUICK | under("factors", layer=3, role=29, axis=6, other_roles=[8, 16, 22, 36]), seeds=4
     ),
+    "long": Preset(LONG | {"factors.layer": 4}, seeds=4),
     "paper": Preset(seeds=4),
 }
 
-STATES = ("Empty", "Yours", "Mine")
-# These are trained after every block, since an edit uses each block's own.
-EDITORS = {"bilinear": "Bilinear", "trilinear": "Trilinear", "linear": "Linear"}
-ERRORS = {"likely": "moves above 1%", "top": "the likeliest moves"}  # the first is the paper's
-GEOMETRIES = {
-    "bilinear": "Network",
-    "coded": "Random code, real boards",
-    "independent": "Independent squares",
-}
-
-
-def roles(s: Settings) -> list[int]:
-    return sorted({s.factors.role, *s.factors.other_roles})
-
-
-def bilinear_size(s: Settings, role: int) -> int:
-    return role * (s.model.width * s.factors.filler + s.world.side**2) + 3 * s.factors.filler
-
-
-def per_rank(s: Settings, name: str) -> int:
-    """Parameters for each rank. The paper's SVD keeps three classes, where two would do."""
-    return s.model.width + (3 if name == "svd" else 2) * s.world.side**2
-
-
-def matched_rank(s: Settings, name: str, role: int) -> int:
-    """The rank at which the SVD or the low-rank probe is nearest in size to a bilinear one."""
-    return max(1, round(bilinear_size(s, role) / per_rank(s, name)))
+CONTROLS = ("coded", "independent")
 
 
 def makers(s: Settings) -> dict[str, Callable[..., Any]]:
@@ -175,12 +129,24 @@ def jobs(s: Settings) -> dict[str, Job]:
             )
             for name in makers(s)
         }
-        noise = jax.random.randint(noise_key, games.board.shape, 0, 3)
-        for name, board in (("coded", games.board), ("independent", noise)):
+        return found | controls(context, games, noise_key)
+
+    def controls(context: Context, games: Truth, key: PRNGKeyArray) -> dict[str, Examples]:
+        noise, found = jax.random.randint(key, games.board.shape, 0, 3), {}
+        for name, board in zip(CONTROLS, (games.board, noise), strict=True):
             code = jax.nn.one_hot(board, 3).reshape(1, -1, 3 * squares) @ context.parents["code"]
             found[name] = examples(code, board, games)
         return found
 
+    def init_linear_controls(context: Context) -> dict[str, Any]:
+        return dict.fromkeys(CONTROLS, per_site(makers(s)["linear"], 1, context.key))
+
+    def control_batch(context: Context) -> dict[str, Examples]:
+        games_key, noise_key = jax.random.split(context.key)
+        games = source.batch(context._replace(key=games_key), s.probe.batch_size)
+        return controls(context, games, noise_key)
+
+    options: dict[str, Any] = {"steps": s.probe.steps, "data": source.data}
     parents = {"network": "network", "code": "code"}
     return {
         "network": network_job(s, source),
@@ -188,8 +154,9 @@ def jobs(s: Settings) -> dict[str, Job]:
         "code": Job(
             init=lambda context: jax.random.normal(context.key, (3 * squares, s.model.width))
         ),
-        "probes": probe_job(
-            init, batch, adamw(s.probe), steps=s.probe.steps, data=source.data, parents=parents
+        "probes": probe_job(init, batch, adamw(s.probe), parents=parents, **options),
+        "linear-controls": probe_job(
+            init_linear_controls, control_batch, adamw(s.probe), parents={"code": "code"}, **options
         ),
     }
 
@@ -225,6 +192,9 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
     found: dict[str, Any] = dict(zip([*directions, "no-flip"], test.accuracy, strict=True))
     found |= {name: found[f"{name}-{s.factors.role}"] for name in ("svd", "low-rank")}
     found |= recovery(s, directions) | geometry(source.world, probes)
+    found |= linear_geometry("linear", probes["linear"])
+    for name, stack in trained["linear-controls"].model.items():
+        found |= linear_geometry(f"linear-{name}", at_site(stack, 0))
 
     games = held_out[1].first(64)
     found["bindings"] = bindings(probes["bilinear"], read(network, games)[1][layer], games, key)
@@ -242,7 +212,23 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         left = [found[f"{t}/{error}/{name}"] / found[f"{t}/{error}/no-edit"] for t in trials]
         found[f"edit/{error}/{name}-left"] = np.mean(left[:-1])
         found[f"flip/{error}/{name}-left"] = left[-1]
-    return found
+    return found | net_errors(s, found)
+
+
+def net_errors(s: Settings, found: Mapping[str, Any]) -> dict[str, Any]:
+    """The errors that edits of one disc and of several leave, net of those on real boards."""
+    groups = {"one": ["flip"], "several": [f"edit-{n}" for n in s.edit.discs if n > 1]}
+    names = [name + choice for name in (*EDITORS, "random") for choice in ("", "-per-case")]
+    return {
+        f"{group}/{error}/{name}-net": np.mean(
+            [
+                net_share(*(found[f"{t}/{error}/{n}"] for n in (name, "no-edit", "floor")))
+                for t in trials
+            ]
+        )
+        for (group, trials), error, name in product(groups.items(), ERRORS, names)
+        if trials
+    }
 
 
 def recovery(s: Settings, directions: Mapping[str, Array]) -> dict[str, Any]:
@@ -269,6 +255,15 @@ def geometry(world: Othello, probes: Mapping[str, Any]) -> dict[str, Any]:
         found[f"{name}/map"] = grids.unfold(squares, world.token_squares)
     found["axis-cosines"] = [grids.cosines(np.asarray(t[...])) for t in probes["trilinear"].tables]
     return found
+
+
+def linear_geometry(name: str, probe: Probe) -> dict[str, Any]:
+    """The same measures on each square's own directions, which no choice of factors can alter."""
+    directions = np.asarray(centred(probe.directions()), float)
+    squares = directions.reshape(-1, directions.shape[-1]).T
+    return within(
+        name, {"neighbours": grids.neighbour_share(squares), "gap-r2": grids.gap_fit(squares)[1]}
+    )
 
 
 def bindings(probe: TensorProbe, residuals: Array, games: Truth, key: PRNGKeyArray) -> np.ndarray:
@@ -305,20 +300,23 @@ def score_edits(
 ) -> dict[str, Any]:
     """Mean errors of both kinds: at one validated schedule, and at each test case's best."""
     (validation, test), found = cases, {}
-    for name in EDITORS:
-        vectors = partial(steer, stacks[name])
-        best = np.mean(editor.errors(validation, vectors, options), -1).argmin(-1)
+    ways: dict[str, Callable[[Changes], Vectors]] = {n: partial(steer, stacks[n]) for n in EDITORS}
+    chosen = {
+        name: np.mean(editor.errors(validation, vectors, options), -1).argmin(-1)
+        for name, vectors in ways.items()
+    }
+    # A random direction takes the bilinear probe's validated schedule, and each case's own best.
+    ways["random"] = random_vectors(key, s.model.layers, s.model.width)
+    chosen["random"] = chosen["bilinear"]
+    for name, vectors in ways.items():
         # A schedule for each kind of error, no edit, and the paper's way: every block is edited.
-        tried = np.vstack([options[best], 0 * options[0], options[: len(s.edit.strengths)]])
+        tried = np.vstack([options[chosen[name]], 0 * options[0], options[: len(s.edit.strengths)]])
         scored = editor.errors(test, vectors, tried)
         for kind, (error, errors) in enumerate(scored._asdict().items()):
             found[f"{error}/{name}"], found[f"{error}/no-edit"] = errors[[kind, 2]].mean(1)
             found[f"{error}/{name}-per-case"] = errors[3:].min(0).mean()
-        if name == "bilinear":
-            noise = random_vectors(key, s.model.layers, s.model.width)
-            random = np.mean(editor.errors(test, noise, options[best]), -1).diagonal()
-    for error, noisy, floor in zip(scored._fields, random, editor.floor(test), strict=True):
-        found |= {f"{error}/random": noisy, f"{error}/floor": floor.mean()}
+    for error, floor in editor.floor(test)._asdict().items():
+        found[f"{error}/floor"] = floor.mean()
     return found | {"cases": floor.size}
 
 
@@ -331,6 +329,7 @@ BOUNDS = (
     | bounded(COSINE, "*/cosine")
     | bounded(R2, "*-r2")
     | bounded(SIZE, "*-left")
+    | bounded(ANY, "*-net")
 )
 
 
@@ -347,6 +346,7 @@ def claims(s: Settings) -> Iterator[Claim]:
         ),
         control=("linear", "linear"),
         requires=board,
+        kind="headline" if s.real_game else "paper",
     )
     yield Claim(
         "beats-low-rank",
@@ -380,7 +380,10 @@ def claims(s: Settings) -> Iterator[Claim]:
             (Rule(ours, above=0.3, bounds=share), *gaps),
             control=("random code", f"coded/{metric}"),
             requires=board,
+            kind="extension",  # a lead of 0.1 over the controls is a margin of our own
         )
+    if s.real_game:
+        yield from claims_on_the_real_game(s, board)
     for error, moves in ERRORS.items():
         left, ratio = f"edit/{error}/bilinear-left", (0.0, float("inf"))
         # A perfect edit would leave the errors that the network makes on real boards.
@@ -395,7 +398,45 @@ def claims(s: Settings) -> Iterator[Claim]:
             ),
             control=("random direction", f"edit/{error}/random-left"),
             requires=(*board, *(Rule(floor, below=0.5, bounds=ratio) for floor in floors)),
-            extension=error == "top",
+            kind="extension",  # the paper chooses a strength for each case
+        )
+
+
+def claims_on_the_real_game(s: Settings, board: tuple[Rule, ...]) -> Iterator[Claim]:
+    """Geometry and edits as the paper states them, and each by a stricter measure."""
+    for name, probe, prefix in (
+        ("embeddings", "bilinear", ""),
+        ("directions", "linear", "linear-"),
+    ):
+        yield Claim(
+            f"{name}-reflect-the-board",
+            f"The {probe} probe's {name} of squares reflect the board more than those of a random "
+            "code of boards do (R² by gap, and nearest neighbours).",
+            tuple(
+                Rule(f"{probe}/{metric}", minus=f"{prefix}{other}/{metric}", above=0)
+                for metric, other in product(("gap-r2", "neighbours"), CONTROLS)
+            ),
+            control=("random code", f"{prefix}coded/gap-r2"),
+            requires=board,
+            kind="paper" if probe == "bilinear" else "extension",
+        )
+    groups = {"one": "one square"} | (
+        {"several": "several squares"} if max(s.edit.discs) > 1 else {}
+    )
+    ways = {
+        "per-case": ("likely/{}-per-case-net", "at each case's best strength"),
+        "validated": ("top/{}-net", "at one strength, among the likeliest moves"),
+    }
+    for (group, squares), (way, (metric, words)) in product(groups.items(), ways.items()):
+        ours, random = (f"{group}/{metric.format(name)}" for name in ("bilinear", "random"))
+        yield Claim(
+            f"edits-{group}-{way}",
+            f"Rebinding {squares} removes over half of the errors that an edit could, {words}.",
+            (Rule(ours, below=0.5), Rule(random, minus=ours, above=0.25)),
+            control=("random direction", random),
+            requires=board,
+            # For several squares, the authors also choose a weight for each.
+            kind="paper" if (group, way) == ("one", "per-case") else "extension",
         )
 
 
@@ -418,128 +459,3 @@ PUBLISHED = {
         for name, r2 in zip(GEOMETRIES, (0.54, 0.24, 0.03), strict=True)
     },
 }
-
-
-def figures(s: Settings, results: Results) -> Iterator[Chart]:
-    yield size_chart(s, results)
-    yield recovery_chart(s, results)
-    yield geometry_chart(results)
-    yield factor_chart(s, results)
-    yield edit_chart(s, results)
-
-
-def size_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Probes after block {s.factors.layer}, against their size. (a) Squares read correctly. "
-        "The SVD truncates the trained linear probe without refitting, as in the paper; the "
-        "low-rank probe has the same form and is trained. (b) Mean cosine between a bilinear "
-        "probe's directions and the linear probe's."
-    )
-    chart = Chart("sizes", caption, columns=2)
-    panel = chart.panel("Accuracy", x="Parameters", y="Accuracy per square", bounds=(0, 1))
-    width, side, f = s.model.width, s.world.side, s.factors
-    sizes = [bilinear_size(s, role) for role in roles(s)]
-    for name, label in (("bilinear", "Bilinear"), ("low-rank", "Trained low rank"), ("svd", "SVD")):
-        samples = results.columns(f"{name}-{role}" for role in roles(s))
-        ranked = [matched_rank(s, name, role) * per_rank(s, name) for role in roles(s)]
-        panel.curve(sizes if name == "bilinear" else ranked, samples, label, marked=True)
-    trilinear = f.axis * (width * f.axis * f.filler + 2 * side) + 3 * f.filler
-    panel.curve([trilinear], results.columns(["trilinear"]), "Trilinear", marked=True)
-    panel.level(results["linear"], f"Linear ({3 * side**2 * width:,} parameters)")
-    panel.level(results["no-flip"], "No flips")
-    panel = chart.panel("Recovery", x="Parameters", y="Cosine", bounds=(-1, 1))
-    cosines = results.columns(f"bilinear-{role}/cosine" for role in roles(s))
-    panel.curve(sizes, cosines, "Bilinear", marked=True)
-    panel.curve([trilinear], results.columns(["trilinear/cosine"]), "Trilinear", marked=True)
-    panel.level(results["other-square/cosine"], "Other squares")
-    chart.legend()
-    return chart
-
-
-def recovery_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Cosine between the direction rebuilt from factors of size {s.factors.role} and "
-        f"{s.factors.filler} and an independently trained linear probe's, for each square and "
-        "state. The central squares are never empty."
-    )
-    chart = Chart("recovery", caption, columns=3)
-    cosines, side = results["cosines"].mean(0), s.world.side
-    limits = -1 if cosines.min() < 0 else 0, 1
-    for state, values in zip(STATES, cosines, strict=True):
-        panel = chart.panel(state, x="", y="")
-        image = panel.heatmap(values.reshape(side, side), limits, "equal")
-        label_squares(panel, side)
-    chart.colour_bar(image, "Cosine")
-    return chart
-
-
-def geometry_chart(results: Results) -> Chart:
-    caption = (
-        "Square embeddings of the bilinear probe, trained on the network and on two controls: a "
-        "random code of real boards, and of boards with independent squares. (a-c) Mean cosine by "
-        "the gap between two squares, with the R² of those means and the share of nearest "
-        "embeddings that touch on the board. (d-f) A planar Isomap of their directions without "
-        f"the centre, for seed {results.measured_seeds[0]}."
-    )
-    chart = Chart("geometry", caption, columns=3)
-    gaps = {name: results[f"{name}/gaps"].mean(0) for name in GEOMETRIES}
-    most = np.nanmax(np.abs(list(gaps.values())))
-    for name, label in GEOMETRIES.items():
-        r2, share = (results[f"{name}/{metric}"].mean() for metric in ("gap-r2", "neighbours"))
-        title = f"{label}\nR² {r2:.2f}; {share:.0%} touch"
-        panel = chart.panel(title, x="Column gap", y="Row gap")
-        image = panel.heatmap(gaps[name], (-most, most), "equal")
-    chart.colour_bar(image, "Cosine")
-    for name, label in GEOMETRIES.items():
-        mesh(chart.panel(label, x="", y=""), results[f"{name}/map"][0])
-    chart.legend()
-    return chart
-
-
-def factor_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Factors for seed {results.measured_seeds[0]}. (a) The filler that the bilinear probe "
-        "finds bound to a square, on its two principal axes, by the square's true state. (b, c) "
-        "Cosines between the trilinear probe's embeddings of rows, and of columns."
-    )
-    chart = Chart("factors", caption, columns=3)
-    panel = chart.panel("Bound fillers", x="First axis", y="Second axis")
-    *points, states = results["bindings"][0].T
-    for state, label in enumerate(STATES):
-        panel.scatter(np.transpose(points)[states == state], label)
-    panel.axes.set_box_aspect(1)
-    for axis, cosines in zip(("Row", "Column"), results["axis-cosines"][0], strict=True):
-        image = chart.panel(f"{axis}s", x=axis, y=axis).heatmap(cosines, (-1, 1), "equal")
-    chart.colour_bar(image, "Cosine")
-    chart.legend()
-    return chart
-
-
-def edit_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "False positives plus false negatives after flipping or erasing discs through each block's "
-        "own probe; 1F is one flip. (a) The paper's way, which counts moves with probability "
-        "above 0.01, edits every block and keeps the best strength for each test case. (b) One "
-        "first block and strength, chosen on validation cases. (c) The same, counting the N "
-        "likeliest moves where N are legal."
-    )
-    chart = Chart("edits", caption, columns=3)
-    trials = {"flip": "1F"} | {f"edit-{n}": str(n) for n in sorted(s.edit.discs)}
-    controls = {"no-edit": "No edit", "floor": "Errors on the real board"}
-    for title, error, suffix in (
-        ("Best per case", "likely", "-per-case"),
-        ("Validated", "likely", ""),
-        ("Validated, top N", "top", ""),
-    ):
-        panel = chart.panel(title, x="Discs changed", y="Errors", bounds=(0, np.inf))
-        series = {name + suffix: label for name, label in EDITORS.items()} | controls
-        series |= {} if suffix else {"random": "Random direction"}
-        for index, (name, label) in enumerate(series.items()):
-            samples = results.columns(f"{trial}/{error}/{name}" for trial in trials)
-            role: Role = "ours" if index < len(EDITORS) else "control"
-            shift = 0.22 * (index - 1) * (role == "ours")
-            panel.points([*trials.values()], samples, label, role, shift=shift)
-        panel.axes.set_ylim(bottom=0)
-    chart.share_rows()
-    chart.legend(3)
-    return chart

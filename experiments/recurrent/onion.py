@@ -45,6 +45,10 @@ DEPARTURES = (
     "All edits and probes of a seed share its GRU; the authors retrain the GRU for each.",
     "DAS builds its rotation by the Cayley transform, and its assignment logits learn ten times "
     "as fast as the rotation.",
+    "The GRU probe without feedback is fed learned start and blank vectors. The authors' is fed "
+    "zeros.",
+    "Gates are averaged over inputs and sorted, where the authors draw those of one input. Their "
+    "tests on longer sequences, and on sequences with a repeated symbol, are not reproduced.",
     "The matched edits and the planted code are our additions. Only the main width is probed.",
 )
 
@@ -454,9 +458,10 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     if wide.name != main and set(wide.edits) & set(LINEAR):
         twins = [f"{each.name}/best-linear/matched" for each in subjects(s) if each.twin]
+        tried = " and ".join(name for name in wide.edits if name in LINEAR)
         yield Claim(
             "wide-is-linear",
-            f"At width {wide.width}, a linear edit works.",
+            f"At width {wide.width}, a linear edit works (DAS tried: {tried}).",
             works(f"{wide.name}/best-linear/matched", linear, *twins),
             control=(f"width {s.model.width}", linear),
         )

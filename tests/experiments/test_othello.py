@@ -15,8 +15,9 @@ from toys.worlds.othello import Othello
 from toys.worlds.othello_boards import truth
 from toys.worlds.othello_changes import change_boards
 from toys.worlds.othello_sets import distinct_games
-from toys_experiments.othello._edits import Editor, schedules
+from toys_experiments.othello._edits import Editor, net_share, schedules
 from toys_experiments.othello._games import Source
+from toys_experiments.othello._network import training_flops
 from toys_experiments.othello._scores import play, tally
 from toys_experiments.othello._settings import World
 
@@ -52,7 +53,7 @@ def test_untrained_networks_pass_no_claim_though_the_probes_train(name, changes,
 
 
 def test_both_papers_describe_one_network():
-    for preset in ("quick", "paper"):
+    for preset in ("quick", "long", "paper"):
         linear, tpr = (
             make_request(n, preset=preset).settings for n in ("othello-linear", "othello-tpr")
         )
@@ -164,3 +165,33 @@ def test_a_network_learns_the_games_of_a_file_and_is_tested_on_others(games):
     changes["world.train_file"] = write_games("all.txt", np.concatenate(list(games.values())))
     results = toys.run("othello-linear", changes, seeds=1, progress=False)
     assert results["training/loss"][0, -1] < results["floor"][0] < results["loss"][0]
+
+
+def test_an_edit_is_not_blamed_for_the_errors_on_real_boards():
+    assert [net_share(errors, 3.0, 1.0) for errors in (3.0, 2.0, 1.0)] == [1, 0.5, 0]
+    assert np.isnan(net_share(1.0, 1.0, 1.0))
+
+
+def test_the_published_network_s_compute_is_near_six_times_its_parameters_and_tokens():
+    s = make_request("othello-linear", preset="paper").settings
+    usual = 6 * 25.3e6 * 59 * 250 * 20e6
+    assert training_flops(s, s.train.steps) == pytest.approx(usual, rel=0.03)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "changes", "headline"),
+    [("othello-linear", {}, "mine-and-yours"), ("othello-tpr", {"edit.discs": (1, 2)}, "factors")],
+)
+def test_the_real_game_carries_the_headline(name, changes, headline):
+    changes = changes | {"world.side": 8, "train.snapshots": 6, "train.microbatch": 4}
+    results = toys.run(
+        name, changes | {"model.fused_attention": True}, preset="smoke", progress=False
+    )
+    assert [claim.id for claim in results.claims if claim.kind == "headline"] == [headline]
+    if name == "othello-linear":
+        assert results["compute/flops"][0, 1] == 2 * results["compute/flops"][0, 0]
+        for metric in ("legal", "least-squares"):
+            assert results[f"compute/{metric}"][0, -1] == pytest.approx(
+                results[metric][0], abs=1e-3
+            )
