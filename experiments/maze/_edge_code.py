@@ -10,17 +10,18 @@ from jaxtyping import Array, Bool, Float, Int
 
 from toys.analysis.batching import map_in_batches
 from toys.analysis.dictionaries import SparseAutoencoder
-from toys.analysis.feature_trees import Selection, select_latents
+from toys.analysis.feature_trees import Labelled, Selection, select_latents
 from toys.analysis.ridge import fit_ridge
 from toys.models.sites import observe
 from toys.models.transformer import Transformer
 from toys.worlds.lattices import NOWHERE, Lattice
-from toys.worlds.maze_tokens import EDGE_TOKENS, FIRST_CELL, Token, by_slot
+from toys.worlds.maze_tokens import EDGE_TOKENS, Token, by_slot
 from toys_experiments.maze._mazes import BATCH, Posed
-from toys_experiments.maze._network import read
+from toys_experiments.maze._network import cell_embeddings, patterns, read
 
 Stream = Float[Array, "batch slots 4 width"]
 OFFSETS = 8
+_PREFERS = 0.25  # how much more attention an even head gives to even cells than to odd ones
 
 
 class Listed(NamedTuple):
@@ -85,8 +86,16 @@ def select(
     sets: tuple[Listed, Listed],
     token: int,
     depth: int,
+    *,
+    firing: bool = False,
 ) -> Selection:
-    fitted, test = ((encode(dictionary, each.stream[:, token]), each.edge) for each in sets)
+    """A decision tree for each edge. With `firing`, it sees only whether each latent is active."""
+
+    def labelled(rows: Listed) -> Labelled:
+        latents = encode(dictionary, rows.stream[:, token])
+        return np.sign(latents) if firing else latents, rows.edge
+
+    fitted, test = map(labelled, sets)
     return select_latents(fitted, test, len(lattice.ends), depth)
 
 
@@ -94,6 +103,20 @@ def code_of(dictionary: SparseAutoencoder, fitted: Listed, token: int, chosen: S
     active = encode(dictionary, fitted.stream[:, token])
     typical = _by_edge(active, fitted, len(chosen.latents)) * chosen.latents[:, None]
     return Code(token, chosen.latents, typical, active.max(0) > 0)
+
+
+def whole_code(dictionary: SparseAutoencoder, fitted: Listed, code: Code) -> Code:
+    """Every latent that is usually active on an edge, less those that nearly all edges share.
+
+    A tree keeps the fewest latents that identify an edge. After an edit of those alone, the
+    others go on carrying the old edge.
+    """
+    active, edges = encode(dictionary, fitted.stream[:, code.token]), len(code.latents)
+    usual = _by_edge(active > 0, fitted, edges).max(1) > 0.5
+    latents = usual & (usual[np.unique(fitted.edge)].mean(0) < 0.9)
+    return code._replace(
+        latents=latents, typical=_by_edge(active, fitted, edges) * latents[:, None]
+    )
 
 
 def _by_edge(values: np.ndarray, rows: Listed, edges: int) -> Float[np.ndarray, "edges 2 size"]:
@@ -104,7 +127,7 @@ def _by_edge(values: np.ndarray, rows: Listed, edges: int) -> Float[np.ndarray, 
 
 @partial(jax.jit, static_argnums=0)
 def _looking_back(block: int, network: Transformer, posed: Posed) -> Array:
-    (pattern,) = read(network, posed.prompts, f"blocks.{block}.attn.hook_pattern")
+    pattern = patterns(network, posed.prompts, block)[:, 0]
     time = np.arange(pattern.shape[-1])
     back = time[:, None, None] - time[:, None] == np.arange(OFFSETS)
     return by_slot(jnp.einsum("bhqk,qko->bqho", pattern, back.astype(np.float32)))
@@ -115,21 +138,45 @@ def connectivity(
 ) -> dict[str, Any]:
     """Mean attention by token and head: at each offset, and to the edge's earlier cells.
 
-    `by-parity` splits the latter by whether the cell's row and column add up to an even number.
+    `by-cell` is the attention to such a cell, by which cell it is. `by-parity` splits the `scores`
+    by whether the cell's row and column add up to an even number.
     """
     back = _filled(map_in_batches(partial(_looking_back, block, network), posed, BATCH), posed)
-    parity = np.eye(2)[sum(np.divmod(_filled(np.asarray(posed.listing), posed), lattice.side)) % 2]
-    by_parity = np.zeros((len(EDGE_TOKENS), back.shape[2], 2))
+    cells = np.eye(lattice.cells)[_filled(np.asarray(posed.listing), posed)]
+    sums = np.zeros((len(EDGE_TOKENS), back.shape[2], lattice.cells))
+    counts = np.zeros((len(EDGE_TOKENS), 1, lattice.cells))
     for token in range(len(EDGE_TOKENS)):
         for end, offset in enumerate((token + 2, token)):
             if offset:  # the second cell's attention to itself gathers nothing
-                by_parity[token] += back[:, token, :, offset].T @ parity[:, end] / len(back)
-    return {"by-offset": back.mean(0), "scores": by_parity.sum(-1), "by-parity": by_parity}
+                sums[token] += back[:, token, :, offset].T @ cells[:, end]
+                counts[token] += cells[:, end].sum(0)
+    by_parity = sums @ np.eye(2)[_parity(lattice)] / len(back)
+    found = {"by-offset": back.mean(0), "scores": by_parity.sum(-1), "by-parity": by_parity}
+    return found | {"by-cell": sums / np.maximum(counts, 1)}
 
 
-def ov_norms(network: Transformer, block: int) -> Float[np.ndarray, "heads cells"]:
+def _parity(lattice: Lattice) -> Int[np.ndarray, " cells"]:
+    return np.indices((lattice.side, lattice.side)).sum(0).ravel() % 2  # type: ignore[no-any-return]
+
+
+def parity_heads(
+    lattice: Lattice,
+    validation: Float[np.ndarray, "heads cells"],
+    test: Float[np.ndarray, "heads cells"],
+) -> dict[str, Any]:
+    """The heads that most prefer even cells and odd ones. The score is the weaker preference."""
+    odd = _parity(lattice) == 1
+    tried, scored = (x[:, ~odd].mean(1) - x[:, odd].mean(1) for x in (validation, test))
+    pair = np.array([tried.argmax(), tried.argmin()])
+    score = np.min(scored[pair] * [1, -1])
+    return {"score": score, "found": score > _PREFERS, "heads": pair, "by-cell": test[pair]}
+
+
+def ov_norms(
+    lattice: Lattice, network: Transformer, block: int
+) -> Float[np.ndarray, "heads cells"]:
     """The length of what each head would write, were it to read a cell's embedding alone."""
-    attention, cells = network.blocks[block].attn, network.embed[...][FIRST_CELL:]
+    attention, cells = network.blocks[block].attn, jnp.asarray(cell_embeddings(lattice, network))
     values = jnp.split(cells @ attention.inward.weight[...], 3, 1)[2]
     outward = attention.outward.weight[...].reshape(attention.heads, -1, cells.shape[1])
     written = values.reshape(len(cells), attention.heads, -1).swapaxes(0, 1) @ outward

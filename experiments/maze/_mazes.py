@@ -11,12 +11,15 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from toys.analysis.batching import map_in_batches, rows, take
 from toys.errors import InputError
 from toys.worlds.lattices import Lattice
-from toys.worlds.maze_tokens import close_up, list_edges, prompt
+from toys.worlds.maze_tokens import answer, close_up, list_edges, prompt
 from toys.worlds.mazes import Mazes, Solved
 from toys.worlds.splits import Part, belongs
 from toys_experiments.maze._settings import World
 
 BATCH = 50
+SHOWN = 4  # test mazes that a run keeps for its figures
+LONG_PATH = 6  # cells; the shortest path in the authors' test sets
+MOST_ADDED = 3  # edges that an edit adds to a list
 _DRAWN, _PATIENCE = 4096, 100
 
 
@@ -30,6 +33,11 @@ class Posed(NamedTuple):
     def prompts(self) -> Int[Array, "count length"]:
         tokens = jax.vmap(prompt)(jnp.asarray(self.listing), self.maze.origin, self.maze.target)
         return jax.vmap(close_up)(tokens)
+
+    @property
+    def with_paths(self) -> Int[Array, "count longer"]:
+        """The prompts, each followed by its true path in a place for every cell of the grid."""
+        return jnp.hstack([self.prompts, jax.vmap(answer)(self.maze.path)[:, :-1]])
 
 
 def world_of(s: World) -> Mazes:

@@ -1,4 +1,4 @@
-"""The maze solvers: the jobs that train them, and their rollouts."""
+"""The maze solvers: the jobs that train or load them, and their rollouts."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from toys.analysis.batching import map_in_batches
 from toys.models.architecture import Architecture, Positions
@@ -18,14 +18,16 @@ from toys.training.objectives import cross_entropy
 from toys.training.optimizers import for_transformer
 from toys.worlds.lattices import Lattice
 from toys.worlds.maze_queries import pack
-from toys.worlds.maze_routes import Judged, judge
+from toys.worlds.maze_routes import Judged, judge, route
 from toys.worlds.maze_tokens import FIRST_CELL, QUESTION, Token
 from toys.worlds.splits import first_copies
+from toys_experiments.maze._checkpoints import load_zanj
 from toys_experiments.maze._mazes import BATCH, Posed, canonical, world_of
 from toys_experiments.maze._settings import Shared
 
 _STAGES = (2, 5, 10, 15, 20, 25, 30, 40, 50, 60, 75, 90)  # per cent of the run
 _REPLAYED = 4096  # mazes at a time
+_AS_SET = {"layers", "width", "mlp_width", "embedding_scale", "weight_scale", "fused_attention"}
 
 
 def architecture(s: Shared, positions: Positions) -> Architecture:
@@ -36,13 +38,16 @@ def architecture(s: Shared, positions: Positions) -> Architecture:
         context=1 + 4 * len(lattice.ends) + QUESTION + lattice.cells,
         heads=s.model.heads_with(positions),
         positions=positions,
-        **s.model.model_dump(exclude={"heads", "rotary_heads", "positions"}),
+        **s.model.model_dump(include=_AS_SET),
     )
 
 
 def network_jobs(s: Shared) -> dict[str, Job]:
     """A seed's networks read the same mazes, and start alike wherever their shapes agree."""
     world = world_of(s.world)
+    if s.model.checkpoint:
+        loaded = load_zanj(s, architecture(s, "learned"))
+        return {"learned": Job(init=lambda context: context.data, data=lambda seed: loaded)}
 
     def loss(network: Transformer, context: Context) -> Array:
         layouts = _layouts(s, context.key)
@@ -63,7 +68,7 @@ def network_jobs(s: Shared) -> dict[str, Job]:
         positions: fit(
             partial(init, positions),
             loss,
-            for_transformer(s.train),
+            for_transformer(s.train, s.train.second_moment),
             passes=s.train.passes,
             bfloat16=s.train.bfloat16,
             steps=s.train.steps,
@@ -71,6 +76,14 @@ def network_jobs(s: Shared) -> dict[str, Job]:
         )
         for positions in s.model.positions
     }
+
+
+def untrained(s: Shared, network: Trained) -> Transformer:
+    """A network before its first step; or, for a checkpoint, a new one of its shape."""
+    if s.model.checkpoint:
+        return Transformer(network.model.architecture, key=jax.random.key(network.seed))
+    initial: Transformer = network.untrained
+    return initial
 
 
 def _layouts(s: Shared, key: PRNGKeyArray) -> Bool[Array, "count edges"]:
@@ -91,7 +104,7 @@ def count_layouts(s: Shared, network: Trained, test: Posed) -> dict[str, int]:
 
     tested = canonical(lattice, test.maze.layout)
     seen = tested[:0]
-    if s.train.steps:
+    if s.trained_steps:
         size = _REPLAYED // s.train.batch_size + 1
         seen = np.concatenate(map_in_batches(replay, np.arange(s.train.steps), size))
     train, test_only, both = (
@@ -109,13 +122,28 @@ def read(network: Transformer, tokens: Int[Array, "batch time"], *sites: str) ->
     return list(observe(network, tokens, tokens != Token.PADDING, read=sites)[1].values())
 
 
+def patterns(network: Transformer, tokens: Int[Array, "batch time"], block: int | str) -> Array:
+    """Attention among the tokens, as [batch, block, head, query, key]. "*" gives every block."""
+    found = jnp.stack(read(network, tokens, f"blocks.{block}.attn.hook_pattern"), 1)
+    return found[..., -tokens.shape[1] :]  # a checkpoint's padding comes before them
+
+
+def cell_embeddings(lattice: Lattice, network: Transformer) -> Float[np.ndarray, "cells width"]:
+    """The embeddings of the grid's cells. A checkpoint may know the cells of a larger grid too."""
+    return np.asarray(network.embed[...], float)[FIRST_CELL : FIRST_CELL + lattice.cells]
+
+
 def roll_out(
     lattice: Lattice, network: Transformer, posed: Posed, edit: Mapping[str, Edit] | None = None
 ) -> tuple[Int[Array, "batch steps"], Judged]:
     """Greedy answers to a batch, judged on its mazes. An edit acts on the prompts."""
     greedy, prompts = partial(network.greedy, steps=lattice.cells + 1), posed.prompts
     tokens = observe(greedy, prompts, prompts != Token.PADDING, edit=edit)[0]
-    return tokens, jax.vmap(partial(judge, lattice))(posed.maze, tokens)
+    # A checkpoint may know a larger grid. A step off this one crosses the border and ends there.
+    stays = (route(tokens) < lattice.cells).all(1)
+    tokens = jnp.where(tokens < FIRST_CELL + lattice.cells, tokens, Token.PADDING)
+    judged = jax.vmap(partial(judge, lattice))(posed.maze, tokens)
+    return tokens, judged._replace(legal=judged.legal & stays)
 
 
 _roll_out = jax.jit(roll_out, static_argnums=0)

@@ -1,5 +1,6 @@
 """Changing a maze through a network's activations, and through its prompt."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,10 +18,9 @@ from toys.worlds.maze_routes import Judged, route
 from toys.worlds.maze_tokens import EDGE_SPAN, EDGE_TOKENS
 from toys.worlds.mazes import Solved
 from toys_experiments.maze._edge_code import Code, Stream, edges_of, list_stream, site
-from toys_experiments.maze._mazes import BATCH, Posed
+from toys_experiments.maze._mazes import BATCH, MOST_ADDED, Posed
 from toys_experiments.maze._network import roll_out
 
-MOST_ADDED = 3
 Edges = Int[np.ndarray, " cases"]
 
 
@@ -233,6 +233,13 @@ class Switchboard:
         c = self.cases
         return self.run(c.opened[count - 1], c.listing, self.on(c.added[:, :count], strength))
 
+    def best_strength(self, strengths: Sequence[float]) -> float:
+        """The one at which switching the shortcut on most often gives the shorter solution."""
+        opened = [
+            self.added(1, each).judged.exact[self.steering.solved].sum() for each in strengths
+        ]
+        return strengths[int(np.argmax(opened))]
+
     def _controls(self, maze: Solved, listing: Any, switch: Switch) -> dict[str, Outcome]:
         return {
             "features": self.run(maze, listing, switch),
@@ -272,6 +279,8 @@ class Switchboard:
         # On and off are compared where the network solves the maze both with and without the edge.
         for name, outcomes in (("add", add), ("remove", remove)):
             found[f"paired/{name}"] = share(outcomes["features"].judged.exact, solved & takes_it)
+            by_chance = share(outcomes["random"].judged.exact, solved & takes_it)
+            found[f"paired/{name}-net"] = found[f"paired/{name}"] - by_chance
         found["paired/cases"] = np.sum(solved & takes_it)
         for name, edge in (("features", changes.shortcut), ("useless", changes.useless)):
             crossed = add[name].judged.crossed[np.arange(c.count), edge]
@@ -300,4 +309,5 @@ class Switchboard:
         takes_it = ways["tokens"][0].judged.exact & c.changes.usable
         removed = self.run(c.maze, c.longer[1], self.off(c.longer[1], c.changes.shortcut))
         found["remove/longer-list"] = share(removed.judged.exact, takes_it)
+        found["remove/papers-way"] = share(removed.judged.exact, steering.solved)
         return found

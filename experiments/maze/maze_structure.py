@@ -1,6 +1,6 @@
 """A transformer that solves mazes holds the whole maze at one token, and lays its cells out.
 
-Probes read the walls at <PATH_START>, cell embeddings are compared with the grid, and heads are
+Probes read the walls from single tokens, cell embeddings are compared with the grid, and heads are
 searched for attention to the cells that can come next.
 """
 
@@ -11,41 +11,56 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 from toys.analysis.batching import map_in_batches, rows, take
 from toys.analysis.grids import gaps
-from toys.analysis.logistic import fit_logistic
 from toys.errors import InputError
 from toys.models.transformer import Transformer
-from toys.plotting.charts import Chart
-from toys.plotting.mazes import draw_decoded, draw_ends, draw_maze, draw_route
-from toys.plotting.panels import Role
-from toys.plotting.replays import Frame, Replay, maze_picture
-from toys.runs.claims import Claim, Published, Rule
+from toys.runs.claims import Claim, Kind, Published, Rule
 from toys.runs.experiment import Paper, Preset
-from toys.runs.metrics import COSINE, SHARE, SIZE, bounded, within
-from toys.runs.results import Results
+from toys.runs.metrics import COSINE, SHARE, bounded, within
 from toys.runs.settings import Section, setting, under
 from toys.training.job import Job, Trained
 from toys.worlds.lattices import NOWHERE, Lattice
 from toys.worlds.maze_changes import solve
 from toys.worlds.maze_files import on_lattice, read_mazes
 from toys.worlds.maze_routes import Judged, judge, random_walk, route
-from toys.worlds.maze_tokens import FIRST_CELL, answer
+from toys.worlds.maze_tokens import FIRST_CELL, Token
 from toys.worlds.mazes import Solved
 from toys.worlds.splits import belongs
-from toys_experiments.maze._mazes import BATCH, Posed, canonical, draw, pose, world_of
-from toys_experiments.maze._network import count_layouts, network_jobs, read, solve_all
+from toys_experiments.maze import _walls as walls
+from toys_experiments.maze._adjacency import adjacency, example_maze
+from toys_experiments.maze._mazes import (
+    BATCH,
+    LONG_PATH,
+    SHOWN,
+    Posed,
+    canonical,
+    draw,
+    pose,
+    world_of,
+)
+from toys_experiments.maze._network import (
+    cell_embeddings,
+    count_layouts,
+    network_jobs,
+    solve_all,
+    untrained,
+)
 from toys_experiments.maze._settings import (
     MOST_MAZES,
     QUICK,
     SHARED_DEPARTURES,
     SMOKE,
+    Models,
     Shared,
+    World,
+    by_kind,
     solves,
-    title,
 )
+from toys_experiments.maze._structure_figures import figures as figures
+from toys_experiments.maze._structure_figures import replays as replays
 
 PAPER = Paper(
     "Structured World Representations in Maze-Solving Transformers",
@@ -55,22 +70,35 @@ PAPER = Paper(
 )
 DEPARTURES = (
     *SHARED_DEPARTURES,
-    "The networks are those of maze-world-model. This paper's own are called hallway, which is a "
-    "preset, and jirpy, whose training is not published.",
+    "The paper preset has the size of the authors' jirpy. Its training is not published, so it "
+    "takes that of their other network, which is the hallway preset.",
     "Test mazes come from the training generator, with no minimum path length.",
-    "Probes are scored on inner walls only. The random walk, the untrained and token-count probes "
-    "and the comparison with walled neighbours are our additions.",
+    "The authors probe <PATH_START>. The other tokens, the random walk, the untrained and "
+    "token-count probes, the walled neighbours and rotary positions are our additions.",
     "The paper's single-token tasks and its attribution of logits to heads are not reproduced.",
 )
 
 
 class Analysis(Section):
-    probe_mazes: int = setting(8000, "That a wall probe is fitted to", ge=8, le=MOST_MAZES)
+    probe_mazes: int = setting(8000, "Mazes that a wall probe is fitted to", ge=8, le=MOST_MAZES)
     snapshot_mazes: int = setting(2000, "The same, at each stage of training", ge=8, le=MOST_MAZES)
     file: str = setting("", "maze-dataset's text, to be solved as well")
 
 
+def initial_scale(scale: float) -> dict[str, Any]:
+    return {"embedding_scale": scale, "weight_scale": scale}
+
+
 class Settings(Shared):
+    world: World = World(reach=None)
+    model: Models = Models(
+        layers=12,
+        width=256,
+        heads=16,
+        mlp_width=1024,
+        positions=("learned",),
+        **initial_scale(0.05),
+    )
     analysis: Analysis = Analysis()
 
 
@@ -78,17 +106,12 @@ PRESETS = {
     "smoke": Preset(SMOKE | under("analysis", probe_mazes=32, snapshot_mazes=32), seeds=1),
     "quick": Preset(QUICK | under("analysis", probe_mazes=4000, snapshot_mazes=1000), seeds=4),
     "hallway": Preset(
-        under("world", side=7, generator="forkless", reach=None)
-        | under("model", width=128, heads=4, mlp_width=512, positions=("learned",)),
+        under("world", side=7, generator="forkless")
+        | under("model", layers=6, width=128, heads=4, mlp_width=512, **initial_scale(0.071)),
         seeds=4,
     ),
     "paper": Preset(seeds=4),
 }
-
-RATES = ("exact", "legal", "reached")
-# What a token's cell can be to the path's current cell. The first that applies is taken.
-RELATIONS = ("own", "previous", "next", "turning", "walled", "other")
-LONG_PATH, FARTHEST, SHOWN = 6, 6, 4
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -116,26 +139,42 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
 
     found: dict[str, Any] = {**count_layouts(s, trained[s.model.positions[0]], test)}
     found |= within("walk", rates(walk(lattice, walk_key, test.maze), test.maze))
-    found |= wall_baselines(lattice, sets[0], test)
-    found |= {"example/layout": test.maze.layout[:SHOWN], "example/path": test.maze.path[:SHOWN]}
+    found |= walls.wall_baselines(lattice, sets[0], test)
+    found |= within("example", take(test.maze, slice(SHOWN))._asdict())
+    found |= within("long-example", take(example_maze(test).maze, 0)._asdict())
     for scheme in s.model.positions:
         run = trained[scheme]
         tokens, judged = solve_all(lattice, run.model, test)
         own: dict[str, Any] = rates(judged, test.maze) | {"routes": route(tokens[:SHOWN])}
+        right, steps = map_in_batches(partial(right_steps, run.model), validation, BATCH)
+        own["next-step"] = right.sum() / steps.sum()
         own |= examine(lattice, run.model, *sets)
-        own |= within("untrained", examine(lattice, run.untrained, *sets))
-        early = take(fitted, slice(s.analysis.snapshot_mazes))
-        own |= over_training(s, run, early, validation, own["walls/layer"], found["walk/exact"])
+        own |= within("untrained", examine(lattice, untrained(s, run), *sets))
+        if not s.model.checkpoint:
+            early = take(fitted, slice(s.analysis.snapshot_mazes))
+            own |= over_training(s, run, early, validation, own, found["walk/exact"])
         found |= within(scheme, own)
     if s.analysis.file:
         found |= within("file", solve_file(s, trained, walk_key))
     return found
 
 
+# Solving: rollouts beside a random walk, and single steps.
+
+
 def rates(judged: Judged, mazes: Solved) -> dict[str, Any]:
     long = mazes.length >= LONG_PATH
-    found = {name: getattr(judged, name).mean() for name in RATES}
+    found = {name: getattr(judged, name).mean() for name in ("exact", "legal", "reached")}
     return found | {"exact-long": judged.exact[long].mean() if long.any() else np.nan}
+
+
+@jax.jit
+def right_steps(network: Transformer, posed: Posed) -> tuple[Array, Array]:
+    """How many of each path's steps are predicted from the true path so far, and of how many."""
+    tokens, following = posed.with_paths, posed.maze.path[:, 1:]
+    logits = network(tokens, tokens != Token.PADDING)[:, -following.shape[1] - 1 : -1]
+    moves = following != NOWHERE
+    return (moves & (logits.argmax(-1) == FIRST_CELL + following)).sum(1), moves.sum(1)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -158,136 +197,66 @@ def solve_file(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -
     return found
 
 
+# The paper's three findings: wall probes, cell embeddings and adjacency heads.
+
+
 def examine(
     lattice: Lattice, network: Transformer, fitted: Posed, validation: Posed, test: Posed
 ) -> dict[str, Any]:
     return (
-        within("walls", probe_walls(lattice, network, fitted, validation, test))
-        | within("embeddings", embedding_geometry(network))
-        | within("attention", adjacency(lattice, network, validation, test))
+        walls.probe_walls(lattice, network, fitted, validation, test)
+        | within("embeddings", embedding_geometry(lattice, network))
+        | adjacency(lattice, network, validation, test)
     )
 
 
-@jax.jit
-def at_path_start(network: Transformer, posed: Posed) -> Float[Array, "batch layers width"]:
-    streams = read(network, posed.prompts, "blocks.*.hook_resid_post")
-    return jnp.stack([stream[:, -1] for stream in streams], 1)
-
-
-def residuals(network: Transformer, posed: Posed) -> Float[np.ndarray, "layers count width"]:
-    return np.asarray(map_in_batches(partial(at_path_start, network), posed, BATCH)).swapaxes(0, 1)
-
-
-def accuracy(open_probability: np.ndarray, posed: Posed) -> Any:
-    return np.mean((open_probability > 0.5) == posed.maze.layout, (-2, -1))
-
-
-def probe_walls(
-    lattice: Lattice, network: Transformer, fitted: Posed, validation: Posed, test: Posed
-) -> dict[str, Any]:
-    probes = [fit_logistic(x, np.asarray(fitted.maze.layout)) for x in residuals(network, fitted)]
-    tried, decoded = (
-        np.stack([probe(x) for probe, x in zip(probes, residuals(network, posed), strict=True)])
-        for posed in (validation, test)
-    )
-    layer, by_layer = accuracy(tried, validation).argmax(), accuracy(decoded, test)
-    # Of four walls to a cell, each inner one is counted twice and the border is always right.
-    with_border = (2 * len(lattice.ends) * by_layer[layer] + 4 * lattice.side) / (4 * lattice.cells)
-    whole = np.all((decoded[layer] > 0.5) == test.maze.layout, 1).mean()
-    found = {"accuracy": by_layer[layer], "layer": layer, "by-layer": by_layer, "whole": whole}
-    return found | {"with-border": with_border, "decoded": decoded[layer, :SHOWN]}
-
-
-def wall_baselines(lattice: Lattice, fitted: Posed, test: Posed) -> dict[str, Any]:
-    """How often the list names each cell says much about the walls, and needs no world model."""
-
-    def counts(posed: Posed) -> np.ndarray:
-        return np.asarray((posed.listing[..., None] == np.arange(lattice.cells)).sum((1, 2)))
-
-    layouts = np.asarray(fitted.maze.layout)
+def embedding_geometry(lattice: Lattice, network: Transformer) -> dict[str, Any]:
+    """L1 distances between cells' embeddings against Manhattan distances on the grid."""
+    cells = cell_embeddings(lattice, network)
+    distances, pairs = np.abs(cells[:, None] - cells).sum(-1), np.triu_indices(len(cells), 1)
+    on_grid, embedded = gaps(len(cells)).sum(0)[pairs], distances[pairs]
+    means = np.bincount(on_grid, embedded)[1:] / np.bincount(on_grid)[1:]
+    components, lengths, _ = np.linalg.svd(cells - cells.mean(0), full_matrices=False)
     return {
-        "majority": accuracy(layouts.mean(0), test),
-        "token-counts": accuracy(fit_logistic(counts(fitted), layouts)(counts(test)), test),
+        "correlation": np.corrcoef(on_grid, embedded)[0, 1],
+        "by-distance": means / embedded.mean(),
+        "distances": distances / embedded.mean(),
+        "components": components[:, :2] * lengths[:2],
     }
 
 
-def embedding_geometry(network: Transformer) -> dict[str, Any]:
-    cells = np.asarray(network.embed[...], float)[FIRST_CELL:]
-    pairs = np.triu_indices(len(cells), 1)
-    on_grid, embedded = (
-        gaps(len(cells)).sum(0)[pairs],
-        np.abs(cells[:, None] - cells).sum(-1)[pairs],
-    )
-    means = np.bincount(on_grid, embedded)[1:] / np.bincount(on_grid)[1:]
-    correlation = np.corrcoef(on_grid, embedded)[0, 1]
-    return {"correlation": correlation, "by-distance": means / embedded.mean()}
-
-
-@partial(jax.jit, static_argnums=0)
-def attention_sums(lattice: Lattice, network: Transformer, posed: Posed) -> tuple[Array, Array]:
-    """Attention from the true path's cells to the tokens of each group of cells, and their number.
-
-    The groups are the `RELATIONS`, and then the distances through the maze. The target and
-    cells that no token names are in none.
-    """
-    path, cells = posed.maze.path, jnp.arange(lattice.cells)
-    tokens = jnp.hstack([posed.prompts, jax.vmap(answer)(path)[:, :-1]])
-    patterns = jnp.stack(read(network, tokens, "blocks.*.attn.hook_pattern"), 1)
-    naming = jax.nn.one_hot(tokens - FIRST_CELL, lattice.cells)
-    to_cells = jnp.einsum("blhsk,bkc->blhsc", patterns[..., -lattice.cells :, :], naming)
-
-    away = jax.vmap(jax.vmap(lattice.distances, (None, 0)))(posed.maze.layout, path)
-    padded = jnp.pad(path, ((0, 0), (1, 1)), constant_values=NOWHERE)[..., None]
-    previous, following = padded[:, :-2], padded[:, 2:]
-    beside = jnp.asarray(lattice.edge_between)[path] != NOWHERE
-    tests = [away == 0, cells == previous, cells == following, away == 1, beside]
-    relation = jnp.select(tests, list(range(len(tests))), len(tests))
-    groups = [jax.nn.one_hot(relation, len(RELATIONS)), jax.nn.one_hot(away, FARTHEST + 1)]
-    # A head that only watches the target would favour the next cell, on every path's last step.
-    counted = (naming.sum(1) > 0) & (cells != posed.maze.target[:, None])
-    members = jnp.concatenate(groups, -1) * ((following != NOWHERE) & counted[:, None])[..., None]
-    return jnp.einsum("blhsc,bscg->blhg", to_cells, members), members.sum((1, 2))
-
-
-def adjacency(
-    lattice: Lattice, network: Transformer, validation: Posed, test: Posed
-) -> dict[str, Any]:
-    """A head's score is its attention to a cell that can come next, less that to a walled one.
-
-    The cell just left is not among the first, or a previous-token head would score.
-    """
-
-    def means(posed: Posed) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        sums, counts = map_in_batches(partial(attention_sums, lattice, network), posed, BATCH)
-        sums, counts = sums.sum(0), np.maximum(counts.sum(0), 1)
-        onward = [RELATIONS.index("next"), RELATIONS.index("turning")]
-        return sums / counts, {
-            "open": sums[..., onward].sum(-1) / counts[onward].sum(),
-            "walled": (sums / counts)[..., RELATIONS.index("walled")],
-        }
-
-    (_, tried), (groups, scored) = means(validation), means(test)
-    best = np.unravel_index((tried["open"] - tried["walled"]).argmax(), tried["open"].shape)
-    by_relation, by_distance = np.split(groups[best], [len(RELATIONS)])
-    found = {name: value[best] for name, value in scored.items()}
-    found |= {"layer": best[0], "head": best[1], "scores": scored["open"] - scored["walled"]}
-    return found | {"by-relation": by_relation, "by-distance": by_distance}
+# Whether the maze's representation forms as the network learns to solve.
 
 
 def over_training(
-    s: Settings, run: Trained, fitted: Posed, validation: Posed, layer: int, chance: float
+    s: Settings,
+    run: Trained,
+    fitted: Posed,
+    validation: Posed,
+    final: Mapping[str, Any],
+    chance: float,
 ) -> dict[str, Any]:
-    """Solving and probe accuracy on validation mazes, and when each had made half of its rise."""
+    """Solving and probe accuracy on validation mazes, and when each had made half of its rise.
+
+    Probes are fitted anew at each stage, at the sites that were best for the `final` network.
+    """
     lattice, stages = Lattice(s.world.side), {0: run.untrained, **run.snapshots}
     stages[s.train.steps] = run.model
-    steps, exact, probed = np.array(sorted(stages)), [], []
+    sites = {
+        "walls": (final["walls/layer"], walls.PATH_START),
+        "one-token": (final["one-token/layer"], final["one-token/place"]),
+    }
+    steps = np.array(sorted(stages))
+    curves: dict[str, list[float]] = {name: [] for name in ("exact", *sites)}
     for network in (stages[step] for step in steps):
-        probe = fit_logistic(residuals(network, fitted)[layer], np.asarray(fitted.maze.layout))
-        probed.append(accuracy(probe(residuals(network, validation)[layer]), validation))
-        exact.append(solve_all(lattice, network, validation)[1].exact.mean().item())
-    lag = halfway(steps, probed, probed[0]) - halfway(steps, exact, chance)
-    found = {"step": steps, "exact": exact, "walls": probed, "walls-gain": probed[-1] - probed[0]}
-    return within("training", found | {"lag": lag / max(s.train.steps, 1)})
+        sets = walls.readings(network, fitted), walls.readings(network, validation)
+        for name, (layer, place) in sites.items():
+            curves[name].append(walls.accuracy(walls.decode(layer, place, *sets)[0], validation))
+        curves["exact"].append(solve_all(lattice, network, validation)[1].exact.mean().item())
+    probed = curves["walls"]
+    lag = halfway(steps, probed, probed[0]) - halfway(steps, curves["exact"], chance)
+    timing = {"walls-gain": probed[-1] - probed[0], "lag": lag / max(s.train.steps, 1)}
+    return within("training", {"step": steps, **curves, **timing})
 
 
 def halfway(steps: np.ndarray, values: list[float], start: float) -> float:
@@ -305,72 +274,138 @@ def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count
     return {"prompts": posed.prompts, **posed.maze._asdict()}
 
 
-BOUNDS = bounded(SHARE, "*/exact", "*/accuracy", "*/walled", "*/with-border") | bounded(
-    COSINE, "*/correlation"
-)
+BOUNDS = bounded(
+    SHARE, "*/exact", "*/accuracy", "*/walled", "*/apart", "*/with-*", "token-counts"
+) | bounded(COSINE, "*/correlation")
 
 
-def claims(s: Settings) -> Iterator[Claim]:
-    for scheme in s.model.positions:
-        yield from claims_about(scheme)
-        if s.analysis.file:
-            yield Claim(
-                f"{scheme}-solves-the-file",
-                f"With {scheme} positions, it solves the file's mazes that fit its grid.",
-                (
-                    Rule(f"file/{scheme}/exact", above=0.9, bounds=SHARE),
-                    Rule(f"file/{scheme}/exact", minus="file/walk/exact", above=0.05),
-                ),
-                control=("random walk", "file/walk/exact"),
-                extension=True,
-            )
+def claims(s: Settings) -> list[Claim]:
+    return by_kind(claim for scheme in s.model.positions for claim in claims_about(s, scheme))
 
 
-def claims_about(scheme: str) -> Iterator[Claim]:
-    def claim(name: str, statement: str, *rules: Rule, **options: Any) -> Claim:
-        return Claim(f"{scheme}-{name}", f"With {scheme} positions, {statement}", rules, **options)
+def claims_about(s: Settings, scheme: str) -> Iterator[Claim]:
+    """Both of the paper's networks have learned positions, so a rotary one is an extension."""
+    learned, works = scheme == "learned", solves(scheme)
+    if s.world.generator == "forkless":  # the authors' own hallway seldom gets a whole path right
+        works = Rule(f"{scheme}/next-step", above=0.8, bounds=SHARE)
 
-    exact, walls = f"{scheme}/exact", f"{scheme}/walls/accuracy"
+    def claim(kind: Kind, name: str, statement: str, *rules: Rule, **options: Any) -> Claim:
+        kind = kind if learned or kind == "check" else "extension"
+        options.setdefault("requires", (works,))
+        statement = f"With {scheme} positions, {statement}"
+        return Claim(f"{scheme}-{name}", statement, rules, kind=kind, **options)
+
+    def of(metric: str) -> str:
+        return f"{scheme}/{metric}"
+
+    def beats_untrained(metric: str, margin: float) -> Rule:
+        return Rule(of(metric), minus=of(f"untrained/{metric}"), above=margin)
+
+    def beats_counts(metric: str, margin: float) -> Rule:
+        return Rule(of(metric), minus="token-counts", above=margin)
+
+    def untrained_control(metric: str) -> tuple[str, str]:
+        return "untrained", of(f"untrained/{metric}")
+
     yield claim(
+        "headline",
+        "walls-at-one-token",
+        "a linear probe reads the maze's walls from a single token, better than from an "
+        "untrained network or from token counts.",
+        Rule(of("one-token/with-border"), above=0.9),
+        beats_untrained("one-token/accuracy", 0.05),
+        beats_counts("one-token/accuracy", 0.0),
+        control=untrained_control("one-token/with-border"),
+    )
+    yield claim(
+        "paper",
+        "spatial-embeddings",
+        "cells that are farther apart on the grid have embeddings farther apart.",
+        Rule(of("embeddings/correlation"), above=0.2),
+        beats_untrained("embeddings/correlation", 0.2),
+        control=untrained_control("embeddings/correlation"),
+    )
+    yield claim(
+        "paper",
+        "adjacency-head",
+        "one head attends to the cells that can come next, and not to walled neighbours.",
+        Rule(of("attention/open"), minus=of("attention/walled"), above=0.1),
+        beats_untrained("attention/open", 0.1),
+        control=("walled neighbour", of("attention/walled")),
+    )
+    yield claim(
+        "extension",
+        "edge-head",
+        "one head attends to the tokens that carry the current cell's onward edges.",
+        Rule(of("edge-attention/onward"), minus=of("edge-attention/apart"), above=0.1),
+        beats_untrained("edge-attention/onward", 0.1),
+        control=("other edges", of("edge-attention/apart")),
+    )
+    if learned:
+        yield claim(
+            "paper",
+            "walls-at-path-start",
+            "a linear probe reads over 90% of the walls at <PATH_START>, counting the border.",
+            Rule(of("walls/with-border"), above=0.9),
+            beats_untrained("walls/accuracy", 0.05),
+            control=untrained_control("walls/with-border"),
+            revised="the paper counts the border and does not compare with token counts",
+        )
+        yield claim(
+            "extension",
+            "walls-add-to-counts",
+            "<PATH_START> holds walls that token counts do not: both together read 5 points more.",
+            beats_counts("walls/with-counts", 0.05),
+            control=untrained_control("walls/with-counts"),
+        )
+    for name, probe, token in (
+        ("linear-walls", "walls/accuracy", "<PATH_START>"),
+        ("walls-at-list-end", "list-end/accuracy", "<ADJLIST_END>"),
+    ):
+        yield claim(
+            "extension",
+            name,
+            f"a probe at {token} reads over 90% of inner walls, 5 points more than token counts.",
+            Rule(of(probe), above=0.9),
+            beats_untrained(probe, 0.05),
+            beats_counts(probe, 0.05),
+            control=("token counts", "token-counts"),
+        )
+    if not s.model.checkpoint:
+        yield claim(
+            "extension",
+            "forms-with-solving",
+            "solving and the probe at <PATH_START> make half of their rise within a tenth of the "
+            "run of each other.",
+            Rule(of("training/lag"), above=-0.1, below=0.1),
+            requires=(works, Rule(of("training/walls-gain"), above=0.05)),
+        )
+    if s.analysis.file:
+        yield claim(
+            "extension",
+            "solves-the-file",
+            "it solves the file's mazes that fit its grid.",
+            Rule(f"file/{scheme}/exact", above=0.9),
+            Rule(f"file/{scheme}/exact", minus="file/walk/exact", above=0.05),
+            control=("random walk", "file/walk/exact"),
+            requires=(),
+        )
+    layouts = "random" if s.model.checkpoint else "unseen"  # a file does not say what it has seen
+    yield claim(
+        "check",
         "solves",
-        "the network finds the shortest path in unseen layouts.",
-        Rule(exact, above=0.9, bounds=SHARE),
-        Rule(exact, minus="walk/exact", above=0.3),
+        f"the network finds the shortest path in {layouts} layouts.",
+        Rule(of("exact"), above=0.9),
+        Rule(of("exact"), minus="walk/exact", above=0.3),
         control=("random walk", "walk/exact"),
         requires=(Rule("layouts/both", below=0.5),),
     )
     yield claim(
-        "linear-walls",
-        "a linear probe reads the maze's walls at <PATH_START>.",
-        Rule(walls, above=0.9, bounds=SHARE),
-        Rule(walls, minus=f"{scheme}/untrained/walls/accuracy", above=0.05),
-        Rule(walls, minus="token-counts", above=0.05),
-        control=("untrained", f"{scheme}/untrained/walls/accuracy"),
-        requires=(solves(scheme),),
-    )
-    correlation, chance = (f"{scheme}/{n}embeddings/correlation" for n in ("", "untrained/"))
-    yield claim(
-        "spatial-embeddings",
-        "cells that are farther apart on the grid have embeddings farther apart.",
-        Rule(correlation, above=0.2, bounds=(-1.0, 1.0)),
-        Rule(correlation, minus=chance, above=0.2),
-        control=("untrained", chance),
-        requires=(solves(scheme),),
-    )
-    onward = f"{scheme}/attention/open"
-    yield claim(
-        "adjacency-head",
-        "one head attends to the cells that can come next, and not to walled neighbours.",
-        Rule(onward, minus=f"{scheme}/attention/walled", above=0.1),
-        Rule(onward, minus=f"{scheme}/untrained/attention/open", above=0.1),
-        control=("walled neighbour", f"{scheme}/attention/walled"),
-        requires=(solves(scheme),),
-    )
-    yield claim(
-        "forms-with-solving",
-        "probe accuracy and solving make half of their rise within a tenth of the run.",
-        Rule(f"{scheme}/training/lag", above=-0.1, below=0.1),
-        requires=(solves(scheme), Rule(f"{scheme}/training/walls-gain", above=0.05)),
+        "check",
+        "probe-finds-walls",
+        "the same probe reads the walls from the mean of the tokens that carry the edges.",
+        Rule(of("edge-mean/accuracy"), above=0.95),
+        control=untrained_control("edge-mean/accuracy"),
     )
 
 
@@ -382,166 +417,3 @@ PUBLISHED = {
         "above 0.9", 0.9, 1.0, "jirpy, layer 2", second_hand=True, settings=None
     ),
 }
-
-
-def figures(s: Settings, results: Results) -> Iterator[Chart]:
-    yield rollout_chart(s, results)
-    yield solving_chart(s, results)
-    yield wall_chart(s, results)
-    yield decoded_chart(s, results)
-    yield attention_chart(s, results)
-    yield training_chart(s, results)
-
-
-def replays(s: Settings, results: Results) -> Iterator[Replay]:
-    lattice = Lattice(s.world.side)
-    layouts, paths = results["example/layout"][0], results["example/path"][0]
-    caption = (
-        f"The first {SHOWN} test mazes of seed {results.measured_seeds[0]}, not chosen ones. The "
-        "probe reads the walls once, at <PATH_START>: red walls are not there, and dotted ones "
-        "were missed. The ring is the target."
-    )
-    for scheme in s.model.positions:
-        read, routes = (results[f"{scheme}/{name}"][0] for name in ("walls/decoded", "routes"))
-        frames = []
-        for index, (layout, decoded) in enumerate(zip(layouts, read > 0.5, strict=True)):
-            path, taken = (cells[cells != NOWHERE] for cells in (paths[index], routes[index]))
-            picture = partial(maze_picture, lattice.side, lattice.ends, layout, target=path[-1])
-            for step in range(1, max(len(path), len(taken)) + 1):
-                text = f"Maze {index}, step {step}. Walls misread: {np.sum(decoded != layout)}."
-                pictures = picture(layout, path[:step]), picture(decoded, taken[:step])
-                frames.append(Frame(text, pictures))
-        labels = "True maze and shortest path", "Decoded maze and the network's path"
-        yield Replay(f"Rollouts with {scheme} positions", caption, labels, frames)
-
-
-def rollout_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Greedy rollouts on the first {SHOWN} test mazes of seed {results.measured_seeds[0]}, not "
-        "chosen ones. No layout was seen in training, even turned or mirrored."
-    )
-    lattice, schemes = Lattice(s.world.side), s.model.positions
-    chart = Chart("rollouts", caption, columns=SHOWN)
-    for scheme in schemes:
-        for index, path in enumerate(results["example/path"][0]):
-            panel = chart.panel(f"{scheme.title()}, maze {index}", x="", y="")
-            draw_maze(panel, lattice, results["example/layout"][0, index])
-            draw_route(panel, lattice, path, "Shortest path", "control")
-            draw_route(panel, lattice, results[f"{scheme}/routes"][0, index], title(scheme))
-            draw_ends(panel, lattice, path)
-    chart.legend(5)
-    return chart
-
-
-def solving_chart(s: Settings, results: Results) -> Chart:
-    train, test = (round(results[f"layouts/{part}"].mean()) for part in ("train", "test"))
-    caption = (
-        "Rollouts that are a shortest path, that cross no wall, that end at the target, and that "
-        f"are a shortest path of {LONG_PATH} cells or more. The random walk never turns back. Up "
-        f"to symmetry, a seed trained on about {train:,} layouts and was tested on {test:,} others."
-    )
-    views = dict(zip(("Exact", "Legal", "Reached", "Long"), (*RATES, "exact-long"), strict=True))
-    if s.analysis.file:
-        fit, unfit, known = (int(results[f"file/{n}"][0]) for n in ("mazes", "unfit", "trainable"))
-        caption += (
-            f" Of the file's mazes, {fit:,} fit the grid and {unfit:,} do not; {known:,} have "
-            "layouts that training could have drawn."
-        )
-    chart = Chart("solving", caption, columns=1 + bool(s.analysis.file))
-    sets = {"Unseen layouts": ""} | ({"The file": "file/"} if s.analysis.file else {})
-    for name, prefix in sets.items():
-        panel = chart.panel(name, x="", y="Share of rollouts", bounds=SHARE)
-        solvers = {title(scheme): scheme for scheme in s.model.positions} | {"Random walk": "walk"}
-        series = {
-            label: results.columns(f"{prefix}{solver}/{view}" for view in views.values())
-            for label, solver in solvers.items()
-        }
-        panel.side_by_side([*views], series, controls=["Random walk"])
-        panel.axes.set_ylim(0, 1.04)
-    chart.legend()
-    return chart
-
-
-def wall_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "(a) Inner walls read correctly by logistic probes at <PATH_START>. The token-count "
-        "probe knows only how often the list names each cell. (b) L1 distance between two "
-        "cells' embeddings, over its mean for all pairs."
-    )
-    chart = Chart("structure", caption, columns=2)
-    walls = chart.panel("Wall probes", x="Block", y="Accuracy per wall", bounds=SHARE)
-    cells = chart.panel(
-        "Cell embeddings", x="Manhattan distance", y="Relative distance", bounds=SIZE
-    )
-    views = (walls, "walls/by-layer", 0), (cells, "embeddings/by-distance", 1)
-    for panel, name, first in views:
-        for scheme in s.model.positions:
-            samples = results[f"{scheme}/{name}"]
-            panel.curve(
-                x := first + np.arange(samples.shape[1]), samples, title(scheme), marked=True
-            )
-        untrained = [results[f"{scheme}/untrained/{name}"] for scheme in s.model.positions]
-        panel.curve(x, np.mean(untrained, 0), "Untrained", "control")
-    walls.level(results["token-counts"], "Token counts")
-    walls.level(results["majority"], "Majority")
-    chart.legend(5)
-    return chart
-
-
-def decoded_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"The first test maze of seed {results.measured_seeds[0]}, and the walls that probes read "
-        "from its <PATH_START> token, at the block that was best on validation mazes."
-    )
-    lattice, layout = Lattice(s.world.side), results["example/layout"][0, 0]
-    readers: dict[str, str] = {title(scheme): scheme for scheme in s.model.positions}
-    readers["Untrained"] = f"{s.model.positions[0]}/untrained"
-    chart = Chart("decoded", caption, columns=1 + len(readers))
-    draw_maze(panel := chart.panel("The maze", x="", y=""), lattice, layout)
-    draw_ends(panel, lattice, results["example/path"][0, 0])
-    for name, reader in readers.items():
-        decoded = results[f"{reader}/walls/decoded"][0, 0]
-        draw_decoded(chart.panel(name, x="", y=""), lattice, layout, decoded)
-    chart.legend(5)
-    return chart
-
-
-def attention_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "Attention from a path's current cell to all the tokens that name one other cell. Each "
-        "seed gives the head that most preferred open neighbours to walled ones on validation "
-        "mazes. A turning is an open neighbour off the path. The target is left out."
-    )
-    chart = Chart("adjacency", caption, columns=2)
-    far = chart.panel("By distance", x="Steps through the maze", y="Attention", bounds=SHARE)
-    near = chart.panel("By relation", x="", y="Attention", bounds=SHARE)
-    series: dict[str, str] = {title(scheme): scheme for scheme in s.model.positions}
-    series["Untrained"] = f"{s.model.positions[0]}/untrained"
-    for index, (label, name) in enumerate(series.items()):
-        role: Role = "control" if label == "Untrained" else "ours"
-        by_distance, by_relation = (
-            results[f"{name}/attention/by-{v}"] for v in ("distance", "relation")
-        )
-        far.curve(range(FARTHEST + 1), by_distance, label, role, marked=True)
-        near.points(RELATIONS, by_relation, label, role, shift=0.2 * index - 0.2)
-    chart.share_rows()
-    chart.legend()
-    return chart
-
-
-def training_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "Solving and probe accuracy on validation mazes during training. Each probe is fitted anew "
-        f"to {s.analysis.snapshot_mazes:,} mazes, at the block that is best in the end."
-    )
-    chart = Chart("training", caption, columns=2)
-    views = {"exact": ("Solving", "Exact rollouts"), "walls": ("Wall probe", "Accuracy per wall")}
-    baselines = ("walk/exact", "Random walk"), ("majority", "Majority")
-    for (name, (heading, y)), (metric, label) in zip(views.items(), baselines, strict=True):
-        panel = chart.panel(heading, x="Step", y=y, bounds=SHARE)
-        for scheme in s.model.positions:
-            steps, samples = (results[f"{scheme}/training/{n}"] for n in ("step", name))
-            panel.curve(steps[0], samples, title(scheme), marked=True)
-        panel.level(results[metric], label)
-    chart.legend()
-    return chart

@@ -16,30 +16,27 @@ from pydantic import Field, model_validator
 
 from toys.analysis.batching import batches, take
 from toys.analysis.dictionaries import dictionary_job, quality
-from toys.plotting.charts import Chart
-from toys.plotting.mazes import draw_ends, draw_maze, draw_route, mark_edge
-from toys.plotting.panels import Panel, Role
-from toys.runs.claims import Claim, Published, Rule
+from toys.runs.claims import Claim, Kind, Published, Rule
 from toys.runs.experiment import Paper, Preset
 from toys.runs.metrics import COSINE, SHARE, SIZE, bounded, within
-from toys.runs.results import Results
 from toys.runs.settings import Distinct, Section, setting, under
 from toys.training.job import Context, Job, Trained
-from toys.worlds.lattices import NOWHERE, Lattice
+from toys.worlds.lattices import NOWHERE
 from toys.worlds.maze_tokens import EDGE_TOKENS
 from toys_experiments.maze import _edge_code as edge_code
 from toys_experiments.maze._mazes import Posed, draw, pose, world_of
-from toys_experiments.maze._network import count_layouts, network_jobs, solve_all
+from toys_experiments.maze._network import count_layouts, network_jobs, solve_all, untrained
 from toys_experiments.maze._settings import (
     MOST_MAZES,
     QUICK,
     SHARED_DEPARTURES,
     SMOKE,
     Shared,
+    by_kind,
     solves,
-    title,
 )
-from toys_experiments.maze._steering import MOST_ADDED, Cases, Steering, Switchboard, spliced
+from toys_experiments.maze._steering import Cases, Steering, Switchboard, spliced
+from toys_experiments.maze._world_model_figures import figures as figures
 
 PAPER = Paper(
     "Transformers Use Causal World Models in Maze-Solving Tasks",
@@ -49,12 +46,12 @@ PAPER = Paper(
 )
 DEPARTURES = (
     *SHARED_DEPARTURES,
+    "There is one kind of maze, where the authors mix full 5x5 and sparse 6x6 ones.",
     "Latents are read and edited at whichever of the four tokens from an edge's second cell on "
     "steers best when patched, on validation mazes. The authors use the semicolon.",
     "The dictionary is trained on the edge list alone, with no ghost gradients.",
-    "Removal starts from a list of the usual length, where the shortcut has a dead end's place. "
-    "The authors' longer list is reported beside it.",
-    "The four controls of an edit, moving an edge, and repeating edges are our additions.",
+    "The four controls of an edit, editing all of an edge's latents, moving an edge, repeating "
+    "edges, and removal from a list of the usual length are our additions.",
 )
 
 
@@ -113,6 +110,7 @@ PRESETS = {
 # The attention to an edge's earlier cells that makes a connectivity head. One that serves only
 # even or only odd cells, as the paper's do, can reach one half.
 CONNECTING = 0.25
+PATCHED = 0.5  # how often patching a token must move an edge, for that token to carry it
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -172,8 +170,9 @@ def examine(
     trial, steering = (Steering(block, network, each) for each in (tuning, cases))
     token = int(np.nan_to_num(trial.patch_tokens()).argmax())
     tokens, judged = solve_all(lattice, network, test)
-    found = {"exact": judged.exact.mean(), "token": token}
+    found: dict[str, Any] = {"exact": judged.exact.mean(), "token": token}
 
+    # Which token carries an edge?
     few = take(test, slice(s.analysis.tree_mazes))
     rows = (
         edge_code.listed(lattice, block, network, fitted),
@@ -189,15 +188,26 @@ def examine(
     }
     for name, values in by_token.items():
         found |= {f"{place}/{name}": v for place, v in zip(EDGE_TOKENS, values, strict=True)}
+        found[f"carrier/{name}"] = values[token]
+    found["semicolon/carries"] = found["semicolon/patched"] > PATCHED
 
-    scores = edge_code.connectivity(lattice, block, network, validation)["scores"][token]
+    # Which heads write it there, and do they split the cells by parity?
+    tried = edge_code.connectivity(lattice, block, network, validation)
+    scores = tried["scores"][token]
     heads = (scores > CONNECTING) | (scores == scores.max())
-    found |= within("heads", attention | {"ov": edge_code.ov_norms(network, block)})
+    found |= within("heads", attention | {"ov": edge_code.ov_norms(lattice, network, block)})
     found |= {
         "heads/count": np.sum(scores > CONNECTING),
         "heads/share": np.mean(scores > CONNECTING),
     }
 
+    before = [
+        edge_code.connectivity(lattice, block, untrained(s, solver), p) for p in (validation, few)
+    ]
+    for name, pair in (("parity", (tried, attention)), ("untrained/parity", before)):
+        found |= within(name, edge_code.parity_heads(lattice, *(x["by-cell"][token] for x in pair)))
+
+    # Which of the dictionary's latents stand for it, and do they agree with the heads?
     code = edge_code.code_of(dictionary, rows[0], token, trees[token])
     stream = rows[1].stream.reshape(-1, s.model.width)
     found |= within("dictionary", quality(dictionary, batches(stream, 4096))._asdict())
@@ -214,18 +224,20 @@ def examine(
     }
     for name, (coding, most) in others.items():
         found[f"trees/{name}"] = np.nanmean(edge_code.select(lattice, coding, rows, token, most).f1)
+    for name, coding in (("f1", dictionary), ("random", coder.untrained)):
+        selected = edge_code.select(lattice, coding, rows, token, depth, firing=True)
+        found[f"firing/{name}"] = np.nanmean(selected.f1)
     agreed = edge_code.agreement(block, network, dictionary, code, heads, (few, rows[1]))
+    found |= within("agreement", agreed)
 
-    tried = Switchboard(trial, dictionary, code)
-    opened = [
-        tried.added(1, each).judged.exact[trial.solved].sum() for each in s.analysis.strengths
-    ]
-    strength, board = (
-        s.analysis.strengths[np.argmax(opened)],
-        Switchboard(steering, dictionary, code),
-    )
-    found |= within("agreement", agreed) | {"add/strength": strength}
-    return found | board.compare(strength) | board.crowd(strength)
+    # Does switching them change the path? The paper edits the trees' latents.
+    strength = Switchboard(trial, dictionary, code).best_strength(s.analysis.strengths)
+    board = Switchboard(steering, dictionary, code)
+    found |= board.compare(strength) | board.crowd(strength) | {"add/strength": strength}
+    code = edge_code.whole_code(dictionary, rows[0], code)
+    strength = Switchboard(trial, dictionary, code).best_strength(s.analysis.strengths)
+    edits = Switchboard(steering, dictionary, code).compare(strength) | {"add/strength": strength}
+    return found | within("all", edits | {"latents": code.latents.sum(1).mean()})
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
@@ -243,108 +255,206 @@ BOUNDS = (
         "*/random",
         "*/remove",
         "*/crowd/tokens",
-        "*/add/features",
+        "*/features",
+        "*/found",
+        "*/papers-way",
+        "*/firing/f1",
+        "*/reconstruction",
     )
     | bounded(SIZE, "*/latents")
     | bounded(COSINE, "*/other-edges")
 )
 
 
-def claims(s: Settings) -> Iterator[Claim]:
-    for scheme in s.model.positions:
-        yield from claims_about(scheme, percolated=s.world.percolation > 0)
-    if len(s.model.positions) == 2:
-        alike = s.model.heads_with("learned") == s.model.heads_with("rotary")
-        other = "all else equal" if alike else "and another number of heads"
-        both: tuple[Rule, ...] = solves("learned"), solves("rotary")
-        both += (Rule("learned/token", minus="rotary/token", above=-0.5, below=0.5),)
-        yield Claim(
-            "positions-shape-the-heads",
-            f"With rotary positions, {other}, a larger share of the heads gathers edges.",
-            (Rule("rotary/heads/share", minus="learned/heads/share", above=0.2),),
-            control=("learned", "learned/heads/share"),
-            requires=both,
-        )
-        yield Claim(
-            "positions-shape-the-code",
-            f"With learned positions, {other}, it takes more latents to name an edge.",
-            (Rule("learned/trees/latents", minus="rotary/trees/latents", above=0.5),),
-            control=("rotary", "rotary/trees/latents"),
-            requires=(*both, *(Rule(f"{p}/trees/f1", above=0.8) for p in s.model.positions)),
-        )
+def claims(s: Settings) -> list[Claim]:
+    stated = [claim for scheme in s.model.positions for claim in claims_about(s, scheme)]
+    return by_kind(stated + ([*comparisons(s)] if len(s.model.positions) == 2 else []))
 
 
-def claims_about(scheme: str, *, percolated: bool) -> Iterator[Claim]:
+def comparisons(s: Settings) -> Iterator[Claim]:
+    """The paper's two networks differ in their heads as well as in their positions."""
+    alike = s.model.heads_with("learned") == s.model.heads_with("rotary")
+    other = "all else equal" if alike else "and another number of heads"
+    both = solves("learned"), solves("rotary")
+    revised = "each network is now read at its own token, where both had to use the same one"
+    yield Claim(
+        "positions-shape-the-heads",
+        f"With rotary positions, {other}, a larger share of the heads gathers edges.",
+        (Rule("rotary/heads/share", minus="learned/heads/share", above=0.2),),
+        control=("learned", "learned/heads/share"),
+        requires=both,
+        revised=revised,
+    )
+    yield Claim(
+        "positions-shape-the-code",
+        f"With learned positions, {other}, it takes more latents to name an edge.",
+        (Rule("learned/trees/latents", minus="rotary/trees/latents", above=0.5),),
+        control=("rotary", "rotary/trees/latents"),
+        requires=(*both, *(Rule(f"{p}/trees/f1", above=0.8) for p in s.model.positions)),
+        revised=revised,
+    )
+
+
+def claims_about(s: Settings, scheme: str) -> Iterator[Claim]:
+    """The paper's Stan has learned positions, and its Terry rotary ones."""
+    learned = scheme == "learned"
+    of_stan_only: Kind = "paper" if learned else "extension"
+
     def rule(metric: str, minus: str | None = None, **limits: Any) -> Rule:
         return Rule(f"{scheme}/{metric}", minus=minus and f"{scheme}/{minus}", **limits)
 
-    def claim(name: str, text: str, *rules: Rule, control: tuple[str, str], **more: Any) -> Claim:
+    def claim(
+        kind: Kind, name: str, text: str, *rules: Rule, control: tuple[str, str], **more: Any
+    ) -> Claim:
         return Claim(
             f"{scheme}-{name}",
             f"With {scheme} positions, {text}",
             rules,
             control=(control[0], f"{scheme}/{control[1]}"),
             requires=(solves(scheme), *more.pop("requires", ())),
+            kind=kind,
             **more,
         )
 
-    places = ("semicolon", "its semicolon", "second"), ("second", "its second cell", "semicolon")
-    for place, words, rival in places:
-        yield claim(
-            f"edge-at-{place}",
-            f"early heads gather each edge at {words}, where later blocks read it.",
-            rule(f"{place}/patched", above=0.5, bounds=SHARE),
-            rule(f"{place}/best-head", above=CONNECTING, bounds=SHARE),
-            control=(rival, f"{rival}/patched"),
-            extension=place == "second",
-        )
+    def gathered_at(place: str) -> tuple[Rule, Rule]:
+        return rule(f"{place}/patched", above=PATCHED), rule(f"{place}/best-head", above=CONNECTING)
+
     faithful = rule("dictionary/agreement", above=0.8, bounds=SHARE)
+    beats_random = rule("add/features", "add/random", above=0.1)
     yield claim(
-        "features-name-edges",
-        "a few of a sparse dictionary's latents name each edge, better than an untrained one's.",
-        rule("trees/f1", above=0.9, bounds=SHARE),
-        rule("trees/f1", "trees/random", above=0.1),
-        control=("untrained dictionary", "trees/random"),
+        "headline" if learned else "paper",
+        "features-steer",
+        "switching on the dictionary features of a closed edge sends the path through it, more "
+        "often than random features do.",
+        beats_random,
+        rule("add/features", "add/reconstruction", above=0.1),
+        control=("random latents", "add/random"),
+        requires=(faithful,),
+    )
+
+    # Heads
+    yield claim(
+        of_stan_only,
+        "edge-at-semicolon",
+        "early heads gather each edge at its semicolon, where later blocks read it.",
+        *gathered_at("semicolon"),
+        control=("second cell", "second/patched"),
+    )
+    if learned:
+        yield claim(
+            "extension",
+            "edge-at-second",
+            "early heads gather each edge at its second cell, where later blocks read it.",
+            *gathered_at("second"),
+            control=("semicolon", "semicolon/patched"),
+        )
+    else:
+        yield claim(
+            "paper",
+            "some-use-the-semicolon",
+            "some networks gather each edge at its semicolon (the share of seeds).",
+            rule("semicolon/carries", above=0, binary=True),
+            control=("second cell", "second/patched"),
+            revised="the token varies by seed, and the paper shows one such network",
+        )
+    yield claim(
+        "extension",
+        "edge-at-one-token",
+        "early heads gather each edge at one token, which is found on validation mazes.",
+        *gathered_at("carrier"),
+        control=("reconstruction only", "move/reconstruction"),
     )
     yield claim(
+        of_stan_only,
+        "even-and-odd-heads",
+        "some networks have one head for even cells and another for odd ones (the share of seeds).",
+        rule("parity/found", above=0, binary=True),
+        control=("untrained", "untrained/parity/found"),
+    )
+
+    # The dictionary
+    yield claim(
+        "paper",
+        "features-name-edges",
+        "a decision tree names each edge from a few of a sparse dictionary's latents (F1).",
+        rule("trees/f1", above=0.9),
+        control=("untrained dictionary", "trees/random"),
+        revised="a lead of 0.1 over an untrained dictionary, which scores 0.98, was impossible",
+    )
+    if not s.dictionary.top_k:  # which makes an untrained dictionary sparse too
+        yield claim(
+            "extension",
+            "features-fire-on-edges",
+            "which latents are active names an edge, better than in an untrained dictionary.",
+            rule("firing/f1", "firing/random", above=0.1),
+            control=("untrained dictionary", "firing/random"),
+        )
+    yield claim(
+        "paper",
         "features-match-heads",
-        "those latents point along what the heads write, and fade without the heads.",
+        "an edge's latents point along what the heads write, and fade without the heads.",
         rule("agreement/same-edge", "agreement/other-edges", above=0.3),
         rule("agreement/left", below=0.5),
         rule("agreement/left-by-others", "agreement/left", above=0.2),
         control=("other edges", "agreement/other-edges"),
     )
+
+    # Interventions
+    for name, move, latents, revised in (
+        ("features-move-an-edge", "move", "the tree's latents", None),
+        ("all-features-move-an-edge", "all/move", "all the latents", "a tree leaves some out"),
+    ):
+        controls = ("random", "useless", "reconstruction")
+        yield claim(
+            "extension",
+            name,
+            f"switching {latents} of one edge off and of another on gives the new solution.",
+            rule(f"{move}/features", above=0.5),
+            *(rule(f"{move}/features", f"{move}/{other}", above=0.3) for other in controls),
+            control=("random latents", f"{move}/random"),
+            requires=(faithful,),
+            revised=revised,
+        )
     yield claim(
-        "features-move-an-edge",
-        "switching one edge's latents off and another's on gives the new maze's solution.",
-        rule("move/features", above=0.5, bounds=SHARE),
-        *(
-            rule("move/features", f"move/{c}", above=0.3)
-            for c in ("random", "useless", "reconstruction")
-        ),
-        control=("random latents", "move/random"),
-        requires=(faithful,),
-        extension=True,
-    )
-    yield claim(
+        "extension",
         "on-beats-off",
-        "switching an edge's latents on steers better than switching them off.",
+        "at one length of list, switching an edge's latents on changes the path more often than "
+        "switching them off.",
         rule("paired/add", "paired/remove", above=0.1),
-        rule("add/features", "add/random", above=0.1),
+        beats_random,
         rule("add/features-crossed", "add/useless-crossed", above=0.1),
         control=("off", "paired/remove"),
         requires=(faithful, rule("paired/cases", above=20)),
     )
-    if percolated:  # training lists may then have any length
+    if not learned or s.world.percolation:  # a percolated list may have any length in training
         return
     yield claim(
+        "paper",
+        "on-beats-off-papers-way",
+        "switching an edge's latents on changes the path more often than switching off those of "
+        "an edge that was added to the list.",
+        rule("add/features", "remove/papers-way", above=0.1),
+        beats_random,
+        control=("off", "remove/papers-way"),
+        requires=(faithful,),
+        revised="the paper removes an edge from a longer list",
+    )
+    yield claim(
+        "paper",
         "features-beat-tokens",
         "more edges than in training are used better as latents than as tokens.",
         rule("crowd/features", "crowd/tokens", above=0.1),
-        rule("add/features", "add/random", above=0.1),
+        beats_random,
         control=("tokens", "crowd/tokens"),
-        # Tokens would otherwise lose to the list's length, whatever its edges.
-        requires=(faithful, rule("crowd/repeats", above=0.5)),
+        requires=(faithful,),
+        revised="our check of the list's length excluded the paper's own finding",
+    )
+    yield claim(
+        "extension",
+        "solves-longer-lists",
+        "the network still solves a list that is made longer by repeating its edges.",
+        rule("crowd/repeats", above=0.5, bounds=SHARE),
+        control=("new edges", "crowd/tokens"),
     )
 
 
@@ -359,244 +469,3 @@ PUBLISHED = {
     "rotary/heads/share": reported("4 of 4", 1.0, 0.0, "Terry"),
     "learned/add/features": reported("about 0.35", 0.35, 0.05, "Stan"),
 }
-
-TOKEN_LABELS = ("B", ";", "C", "<-->")
-CONDITIONS = {
-    "features": "Edge's latents",
-    "useless": "Useless edge",
-    "random": "Random latents",
-    "reconstruction": "Reconstruction only",
-    "prompt": "Edited prompt",
-}
-
-
-def figures(s: Settings, results: Results) -> Iterator[Chart]:
-    yield token_chart(s, results)
-    yield edge_chart(s, results)
-    yield head_chart(s, results)
-    yield ov_chart(s, results)
-    yield dictionary_chart(s, results)
-    yield edit_chart(s, results)
-    yield strict_chart(s, results)
-    yield example_chart(s, results)
-    yield crowd_chart(s, results)
-
-
-def compare(
-    s: Settings, results: Results, panel: Panel, metrics: Mapping[str, str], *, seeds: bool = False
-) -> None:
-    """A point for each position scheme, under each label."""
-    for index, scheme in enumerate(s.model.positions):
-        samples = results.columns(f"{scheme}/{metric}" for metric in metrics.values())
-        shift = 0.24 * index - 0.12 * (len(s.model.positions) - 1)
-        panel.points([*metrics], samples, title(scheme), shift=shift)
-        if seeds:
-            x, colour = (
-                np.arange(len(metrics)) + 2.2 * shift,
-                panel.chart.look(title(scheme), "ours")[0],
-            )
-            panel.axes.plot(x, samples.T, ".", color=colour, markersize=2.5, clip_on=False)
-    panel.axes.set_ylim(min(panel.axes.get_ylim()[0], 0), max(panel.axes.get_ylim()[1], 1.04))
-
-
-def token_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Which token of A <--> B ; C <--> carries edge AB after block {s.dictionary.block}, with "
-        "a dot for each seed. (a) One kind of token is patched from a maze in which an edge has "
-        "moved, and the rollout solves that maze. (b) A least-squares probe names the edge. "
-        "(c) Mean F1 of each edge's decision tree on the dictionary's latents."
-    )
-    chart = Chart("tokens", caption, columns=3)
-    views = {"patched": "Patching", "probe": "Linear probe", "f1": "Decision trees"}
-    for name, heading in views.items():
-        panel = chart.panel(heading, x="Token", y="Success, accuracy or F1", bounds=SHARE)
-        metrics = (f"{place}/{name}" for place in EDGE_TOKENS)
-        compare(s, results, panel, dict(zip(TOKEN_LABELS, metrics, strict=True)), seeds=True)
-    chart.share_rows()
-    chart.legend()
-    return chart
-
-
-def edge_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"F1 of each edge's decision tree at each of its tokens, for seed "
-        f"{results.measured_seeds[0]}. Edges within rows come first."
-    )
-    schemes = s.model.positions
-    chart = Chart("edges", caption, height=0.7)
-    for scheme in schemes:
-        panel = chart.panel(title(scheme), x="Edge", y="Token")
-        image = panel.heatmap(results[f"{scheme}/trees/f1-by-edge"][0], SHARE)
-        panel.axes.set_yticks(range(len(TOKEN_LABELS)), TOKEN_LABELS)
-    chart.colour_bar(image, "F1")
-    return chart
-
-
-def head_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"Attention of block {s.dictionary.block}'s heads for seed {results.measured_seeds[0]}, by "
-        "how many tokens back they look, from each token after the edge in A <--> B ; C <-->. Its "
-        "cells are 0 and 2 back from B, 1 and 3 back from the semicolon, and so on. Parity: "
-        "attention to them from the token that carries the edge, by whether a cell's row and "
-        "column add up to an even number."
-    )
-    schemes = s.model.positions
-    chart = Chart("heads", caption, columns=5)
-    for scheme in schemes:
-        by_offset, by_parity = (results[f"{scheme}/heads/by-{n}"][0] for n in ("offset", "parity"))
-        for label, attention in zip(TOKEN_LABELS, by_offset, strict=True):
-            panel = chart.panel(f"{scheme.title()} {label}", x="Tokens back", y="Head")
-            image = panel.heatmap(attention, SHARE)
-        token = int(results[f"{scheme}/token"][0])
-        panel = chart.panel(f"{scheme.title()}, parity", x=f"From {TOKEN_LABELS[token]}", y="Head")
-        panel.heatmap(by_parity[token], SHARE)
-        panel.axes.set_xticks(range(2), ("even", "odd"))
-    chart.share_rows()
-    chart.colour_bar(image, "Attention")
-    return chart
-
-
-def ov_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"The length of what each head of block {s.dictionary.block} writes for each cell's "
-        f"embedding, over its longest, for seed {results.measured_seeds[0]}. A head that handled "
-        "only even or odd cells would show a chessboard."
-    )
-    heads = [(p, head) for p in s.model.positions for head in range(s.model.heads_with(p))]
-    columns = min(len(heads), 4)
-    chart = Chart("ov", caption, columns=columns)
-    for scheme, head in heads:
-        norms = results[f"{scheme}/heads/ov"][0, head].reshape(s.world.side, -1)
-        panel = chart.panel(f"{scheme.title()}, head {head}", x="", y="")
-        image = panel.heatmap(norms / norms.max(), SHARE, "equal")
-    chart.colour_bar(image, "Relative length")
-    return chart
-
-
-def dictionary_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "(a, b) The dictionary's explained variance, dead latents, and rollouts unchanged with its "
-        "reconstruction spliced in; and F1 for naming an edge by a tree or by one latent, of this "
-        "dictionary and an untrained one. (c) The cosine between an edge's latents and the "
-        "heads' output for that or another edge. (d) How much of the latents is left when heads "
-        "write what they wrote for another maze. A network with no other heads scores 1 for them."
-    )
-    chart = Chart("dictionary", caption, columns=2)
-    views = {
-        ("Dictionary", "Share", "dictionary"): {
-            "Explained": "explained_variance",
-            "Dead": "dead",
-            "Unchanged": "agreement",
-        },
-        ("Naming an edge", "F1", "trees"): {
-            "Tree": "f1",
-            "One latent": "one-latent",
-            "Tree,\nuntrained": "random",
-            "One,\nuntrained": "one-random",
-        },
-        ("Latents and heads", "Cosine", "agreement"): {
-            "Same edge": "same-edge",
-            "Other edges": "other-edges",
-        },
-        ("With heads swapped", "Activation left", "agreement"): {
-            "Connectivity heads": "left",
-            "The others": "left-by-others",
-        },
-    }
-    for (heading, y, group), metrics in views.items():
-        panel = chart.panel(
-            heading, x="", y=y, bounds=SHARE if y in ("Share", "F1") else (-1, np.inf)
-        )
-        compare(s, results, panel, {label: f"{group}/{name}" for label, name in metrics.items()})
-    chart.legend()
-    return chart
-
-
-def edit_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "Rollouts that solve the edited maze, among cases solved before the edit. On opens a "
-        "shortcut, off closes it, and move puts it in the place of an edge of the old solution. A "
-        "useless edge is one whose change would not alter the solution. Random latents change by "
-        "the same amounts. Every list has as many edges as in training."
-    )
-    chart = Chart("edits", caption, columns=len(s.model.positions))
-    edits = {"On": "add", "Off": "remove", "Move": "move"}
-    for scheme in s.model.positions:
-        panel = chart.panel(title(scheme), x="Edit", y="Solves the edited maze", bounds=SHARE)
-        series = {
-            label: results.columns(f"{scheme}/{edit}/{name}" for edit in edits.values())
-            for name, label in CONDITIONS.items()
-        }
-        controls = [CONDITIONS[name] for name in CONDITIONS.keys() - {"features", "prompt"}]
-        panel.side_by_side([*edits], series, controls)
-        panel.axes.set_ylim(0, 1.04)
-    chart.share_rows()
-    chart.legend(3)
-    return chart
-
-
-def strict_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "(a) How often a rollout crosses a wall whose latents are switched on, if that is a "
-        "shortcut or a useless edge beside the path. (b) On and off on the same cases, which "
-        "the network solves both with and without the shortcut in its list; and off as the paper "
-        "tests it, from a list that is one edge longer than in training, if any of those is solved."
-    )
-    chart = Chart("strict", caption, columns=2)
-    panel = chart.panel("Any edge attracts?", x="Switched on", y="Share of rollouts", bounds=SHARE)
-    compare(
-        s, results, panel, {"Shortcut": "add/features-crossed", "Useless": "add/useless-crossed"}
-    )
-    panel = chart.panel("On against off", x="Edit", y="Solves the edited maze", bounds=SHARE)
-    compare(
-        s,
-        results,
-        panel,
-        {"On": "paired/add", "Off": "paired/remove", "Off, longer": "remove/longer-list"},
-    )
-    chart.legend()
-    return chart
-
-
-def example_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        f"The first test case that seed {results.measured_seeds[0]} solved, not a chosen one. The "
-        "prompt is the same in each row: only latents are switched. Black walls are the prompt's."
-    )
-    lattice, schemes = Lattice(s.world.side), s.model.positions
-    chart = Chart("example", caption, columns=3)
-    for scheme in schemes:
-        layout, edges, paths, routes = (
-            results[f"{scheme}/example/{name}"][0]
-            for name in ("layout", "edges", "paths", "routes")
-        )
-        for index, heading in enumerate(("no edit", "shortcut on", "edge moved")):
-            panel = chart.panel(f"{scheme.title()}, {heading}", x="", y="")
-            draw_maze(panel, lattice, layout)
-            for edge, opened in zip(edges[:index], (True, False), strict=False):
-                mark_edge(panel, lattice, edge, opened=opened)
-            draw_route(panel, lattice, paths[index], "Solution of the edited maze", "control")
-            draw_route(panel, lattice, routes[index], "Rollout")
-            draw_ends(panel, lattice, paths[0])
-    chart.legend(3)
-    return chart
-
-
-def crowd_chart(s: Settings, results: Results) -> Chart:
-    caption = (
-        "More edges than the maze had: a shortcut, and then edges that do not help. Success is the "
-        "shorter solution. Repeating listed edges lengthens the list and leaves the maze as it "
-        "was, so success there is the old solution."
-    )
-    chart = Chart("more-edges", caption, columns=len(s.model.positions))
-    ways = {"features": "As latents", "tokens": "As tokens", "repeats": "Repeated tokens"}
-    for scheme in s.model.positions:
-        panel = chart.panel(title(scheme), x="Edges added", y="Exact rollouts", bounds=SHARE)
-        for name, label in ways.items():
-            samples = results[f"{scheme}/crowd/{name}-by-count"]
-            role: Role = "control" if name == "repeats" else "ours"
-            panel.curve(range(1, MOST_ADDED + 1), samples, label, role, marked=True)
-        panel.axes.set_ylim(0, 1.04)
-    chart.share_rows()
-    chart.legend()
-    return chart

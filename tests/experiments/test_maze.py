@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 import toys
+from toys.models.transformer import Transformer
 from toys.runs.request import make_request
 from toys.runs.runner import plan_for
 from toys.worlds.lattices import NOWHERE
@@ -14,6 +16,7 @@ from toys.worlds.maze_tokens import FIRST_CELL, Token, by_slot
 from toys.worlds.mazes import Mazes
 from toys_experiments.maze._edge_code import edges_of
 from toys_experiments.maze._mazes import draw
+from toys_experiments.maze._network import architecture
 from toys_experiments.maze._steering import Cases
 from toys_experiments.maze.maze_structure import halfway
 
@@ -41,11 +44,26 @@ def test_untrained_networks_pass_no_claim(name):
 
 
 def test_both_papers_describe_the_same_networks():
-    for preset in ("quick", "paper"):
-        one, other = (make_request(name, preset=preset).settings for name in PAPERS)
-        assert (one.world, one.model, one.train) == (other.world, other.model, other.train)
+    one, other = (make_request(name, preset="quick").settings for name in PAPERS)
+    assert (one.world, one.model, one.train) == (other.world, other.model, other.train)
     plans = (plan_for(make_request(name, preset="smoke")) for name in PAPERS)
     assert len({plan.identity("rotary", 0) for plan in plans}) == 1
+
+
+@pytest.mark.parametrize(
+    ("preset", "context", "published"), [("hallway", 256, 1_238_076), ("paper", 512, 9_639_484)]
+)
+def test_the_presets_have_the_sizes_of_hallway_and_jirpy(preset, context, published):
+    shape = architecture(make_request("maze-structure", preset=preset).settings, "learned")
+    shape = replace(shape, context=context, vocabulary=FIRST_CELL + 49)
+    leaves = jax.tree.leaves(jax.eval_shape(lambda: Transformer(shape, key=KEY)))
+    assert sum(leaf.size for leaf in leaves) == published
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_each_paper_has_one_headline(name):
+    request = make_request(name)
+    assert [c.kind for c in request.experiment.claims(request.settings)].count("headline") == 1
 
 
 @pytest.mark.long

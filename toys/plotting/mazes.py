@@ -1,10 +1,11 @@
-"""Mazes, with routes through them and walls as a probe reads them."""
+"""Mazes, with routes through them, walls as a probe reads them, and attention over them."""
 
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from matplotlib.collections import LineCollection
+from matplotlib.image import AxesImage
 
 from toys.plotting.panels import Panel, Role
 from toys.plotting.style import COLOURS, GREYS
@@ -52,6 +53,33 @@ def draw_ends(panel: Panel, lattice: Lattice, path: Int[np.ndarray, " cells"]) -
     origin, target = _centres(lattice, path[path != NOWHERE][[0, -1]])
     panel.axes.plot(*origin, "o", color="black", markersize=4, label="Origin")
     panel.axes.plot(*target, "*", color="black", markersize=6, label="Target")
+
+
+def mark_cell(panel: Panel, lattice: Lattice, cell: int, label: str) -> None:
+    centre = _centres(lattice, np.asarray(cell))
+    panel.axes.plot(*centre, "o", color=COLOURS[1], fillstyle="none", markersize=9, label=label)
+
+
+def shade_cells(
+    panel: Panel, lattice: Lattice, values: Float[np.ndarray, " cells"], most: float
+) -> AxesImage:
+    """Draw the maze after this, so that its frame sets the limits."""
+    panel.note("value, by cell", range(len(values)), values)
+    return panel.axes.imshow(values.reshape(lattice.side, -1), "Blues", vmin=0, vmax=most)
+
+
+def shade_edges(
+    panel: Panel, lattice: Lattice, values: Float[np.ndarray, " edges"], most: float
+) -> AxesImage:
+    """A band between the centres of each edge's cells, on the scale of `shade_cells`."""
+    panel.note("value, by edge", range(len(values)), values)
+    blank = np.full((lattice.side, lattice.side), np.nan)
+    image = panel.axes.imshow(blank, "Blues", vmin=0, vmax=most)
+    order = np.argsort(values)  # the strongest on top
+    bands = list(_centres(lattice, lattice.ends[order]))
+    look: dict[str, Any] = {"linewidth": 24 / lattice.side, "capstyle": "round", "zorder": 1}
+    panel.axes.add_collection(LineCollection(bands, colors=image.to_rgba(values[order]), **look))
+    return image
 
 
 def mark_edge(panel: Panel, lattice: Lattice, edge: int, *, opened: bool) -> None:

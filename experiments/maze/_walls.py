@@ -1,0 +1,134 @@
+"""Linear probes that read every wall of a maze from one vector of the residual stream."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from toys.analysis.batching import batches, map_in_batches
+from toys.analysis.logistic import fit_logistic
+from toys.analysis.ridge import fit_ridge
+from toys.models.transformer import Transformer
+from toys.runs.metrics import within
+from toys.worlds.lattices import NOWHERE, Lattice
+from toys.worlds.maze_tokens import Token, by_slot
+from toys_experiments.maze._mazes import BATCH, SHOWN, Posed
+from toys_experiments.maze._network import read
+
+# The tokens that every prompt has once, after its edge list.
+MARKERS = (
+    Token.ADJLIST_END,
+    Token.ORIGIN_START,
+    Token.ORIGIN_END,
+    Token.TARGET_START,
+    Token.TARGET_END,
+    Token.PATH_START,
+)
+LIST_END, PATH_START = MARKERS.index(Token.ADJLIST_END), MARKERS.index(Token.PATH_START)
+
+
+class Readings(NamedTuple):
+    """A place is one of the `MARKERS`, or the mean over the list of one of an edge's tokens."""
+
+    posed: Posed
+    residuals: Float[np.ndarray, "count layers places width"]
+
+
+class Sets(NamedTuple):
+    fitted: Readings
+    validation: Readings
+    test: Readings
+
+
+@jax.jit
+def _residuals(network: Transformer, posed: Posed) -> Float[Array, "batch layers places width"]:
+    prompts = posed.prompts
+    streams = jnp.stack(read(network, prompts, "blocks.*.hook_resid_post"), 2)
+    at_markers = jnp.einsum("btm,btlw->blmw", prompts[..., None] == np.array(MARKERS), streams)
+    listed = posed.listing[..., 0] != NOWHERE
+    weights = listed / listed.sum(1, keepdims=True)
+    edge_means = jnp.einsum("be,betlw->bltw", weights, by_slot(streams))
+    return jnp.concatenate([at_markers, edge_means], 2)
+
+
+def readings(network: Transformer, posed: Posed) -> Readings:
+    return Readings(posed, map_in_batches(partial(_residuals, network), posed, BATCH))
+
+
+def accuracy(open_probability: np.ndarray, posed: Posed) -> Any:
+    """The fraction of inner walls that are read correctly."""
+    return np.mean((open_probability > 0.5) == posed.maze.layout, (-2, -1))
+
+
+def decode(layer: int, place: int, fitted: Readings, *others: Readings) -> list[np.ndarray]:
+    """Fit a logistic probe at one site, and give each edge's probability in the other sets."""
+    probe = fit_logistic(fitted.residuals[:, layer, place], np.asarray(fitted.posed.maze.layout))
+    return [probe(each.residuals[:, layer, place]) for each in others]
+
+
+def scores(lattice: Lattice, decoded: np.ndarray, test: Posed) -> dict[str, Any]:
+    inner = accuracy(decoded, test)
+    return {
+        "accuracy": inner,
+        # Of four walls to a cell, each inner one is counted twice and the border is always right.
+        "with-border": (2 * len(lattice.ends) * inner + 4 * lattice.side) / (4 * lattice.cells),
+        "whole": np.all((decoded > 0.5) == test.maze.layout, 1).mean(),
+        "decoded": decoded[:SHOWN],
+    }
+
+
+def probe_token(lattice: Lattice, sets: Sets, place: int) -> dict[str, Any]:
+    """Probes of one token after every block. The best on validation mazes is scored in full."""
+    layers = range(sets.fitted.residuals.shape[1])
+    tried, decoded = zip(*(decode(layer, place, *sets) for layer in layers), strict=True)
+    layer = accuracy(np.stack(tried), sets.validation.posed).argmax()
+    by_layer = accuracy(np.stack(decoded), sets.test.posed)
+    return scores(lattice, decoded[layer], sets.test.posed) | {"layer": layer, "by-layer": by_layer}
+
+
+def search(sets: Sets) -> Float[np.ndarray, "layers places"]:
+    """Validation accuracy at every site, by least squares, which is quick enough to try all."""
+    examples = sets.fitted.residuals, sets.fitted.posed.maze.layout
+    probe = fit_ridge((np.moveaxis(x, 0, 2), y) for x, y in batches(examples, 500))
+    validation = np.moveaxis(sets.validation.residuals, 0, 2)
+    return np.asarray(accuracy(validation @ probe.weight + probe.bias, sets.validation.posed))
+
+
+def probe_walls(
+    lattice: Lattice, network: Transformer, fitted: Posed, validation: Posed, test: Posed
+) -> dict[str, Any]:
+    """The paper's probe at <PATH_START>, others at single tokens, and the positive control."""
+    sets = Sets(*(readings(network, posed) for posed in (fitted, validation, test)))
+    found = within("walls", probe_token(lattice, sets, PATH_START))
+    found |= within("list-end", probe_token(lattice, sets, LIST_END))
+
+    tried = search(sets)
+    single = np.arange(tried.shape[1]) < len(MARKERS)
+    for name, allowed in (("one-token", single), ("edge-mean", ~single)):
+        layer, place = map(int, np.unravel_index((tried * allowed).argmax(), tried.shape))
+        (decoded,) = decode(layer, place, sets.fitted, sets.test)
+        found |= within(name, scores(lattice, decoded, test) | {"layer": layer, "place": place})
+
+    def beside_counts(each: Readings) -> np.ndarray:
+        residuals = each.residuals[:, found["walls/layer"], PATH_START]
+        return np.hstack([residuals, token_counts(lattice, each.posed)])
+
+    probe = fit_logistic(beside_counts(sets.fitted), np.asarray(fitted.maze.layout))
+    return found | {"walls/with-counts": accuracy(probe(beside_counts(sets.test)), test)}
+
+
+def token_counts(lattice: Lattice, posed: Posed) -> Float[np.ndarray, "count cells"]:
+    return np.asarray((posed.listing[..., None] == np.arange(lattice.cells)).sum((1, 2)))
+
+
+def wall_baselines(lattice: Lattice, fitted: Posed, test: Posed) -> dict[str, Any]:
+    """How often the list names each cell says much about the walls, and needs no world model."""
+    layouts = np.asarray(fitted.maze.layout)
+    probe = fit_logistic(token_counts(lattice, fitted), layouts)
+    return {
+        "majority": accuracy(layouts.mean(0), test),
+        "token-counts": accuracy(probe(token_counts(lattice, test)), test),
+    }
