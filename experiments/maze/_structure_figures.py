@@ -68,24 +68,24 @@ def token_chart(s: Shared, results: Results) -> Chart:
     token = MARKERS[int(results[f"{scheme}/one-token/place"][0])].name
     caption = (
         f"The maze in one token, with {scheme} positions. (a) Inner walls that a logistic probe "
-        "reads correctly after each block. The untrained network is read at its own best token, "
-        "and token counts are how often the list names each cell. The positive control is the "
-        "mean of the tokens that carry the edges. (b) The first test maze of seed "
-        f"{results.measured_seeds[0]}, as read from <{token}>, which was that seed's best token "
-        "on validation mazes, and (c) from the untrained network."
+        "reads correctly after each block. Each network, trained or not, has its best token chosen "
+        "on validation mazes. Token counts are how often the list names each cell. (b) Mazes of "
+        f"which every wall is read correctly. (c) The first test maze of seed "
+        f"{results.measured_seeds[0]}, as read from its best token, <{token}>."
     )
     chart = Chart("one-token", caption, columns=3)
-    panel = chart.panel("Wall probes", x="Block", y="Accuracy per wall", bounds=SHARE)
-    for name, label in (("list-end", "<ADJLIST_END>"), ("walls", "<PATH_START>")):
+    by_layer = chart.panel("Walls", x="Block", y="Accuracy per wall", bounds=SHARE)
+    whole = chart.panel("Whole mazes", x="", y="Share of mazes", bounds=SHARE)
+    probes = {"Best token": "one-token", "<PATH_START>": "walls"}
+    for label, name in (probes | {"Untrained": "untrained/one-token"}).items():
+        role: Role = "ours" if label in probes else "control"
         samples = results[f"{scheme}/{name}/by-layer"]
-        panel.curve(range(s.model.layers), samples, label, marked=True)
-    panel.level(results["token-counts"], "Token counts")
-    panel.level(results[f"{scheme}/untrained/one-token/accuracy"], "Untrained")
-    panel.level(results[f"{scheme}/edge-mean/accuracy"], "Positive control")
-    for heading, network in (("Trained", scheme), ("Untrained", f"{scheme}/untrained")):
-        decoded = results[f"{network}/one-token/decoded"][0, 0]
-        layout = results["example/layout"][0, 0]
-        draw_decoded(chart.panel(heading, x="", y=""), lattice, layout, decoded)
+        by_layer.curve(range(s.model.layers), samples, label, role, marked=True)
+        whole.points([label], results.columns([f"{scheme}/{name}/whole"]), label, role)
+    by_layer.level(results["token-counts"], "Token counts")
+    whole.axes.set(ylim=(0, 1.04), xticks=[])
+    decoded, layout = results[f"{scheme}/one-token/decoded"][0, 0], results["example/layout"][0, 0]
+    draw_decoded(chart.panel("Decoded maze", x="", y=""), lattice, layout, decoded)
     chart.legend()
     return chart
 

@@ -102,15 +102,16 @@ def probe_walls(
 ) -> dict[str, Any]:
     """The paper's probe at <PATH_START>, others at single tokens, and the positive control."""
     sets = Sets(*(readings(network, posed) for posed in (fitted, validation, test)))
-    found = within("walls", probe_token(lattice, sets, PATH_START))
-    found |= within("list-end", probe_token(lattice, sets, LIST_END))
-
     tried = search(sets)
-    single = np.arange(tried.shape[1]) < len(MARKERS)
-    for name, allowed in (("one-token", single), ("edge-mean", ~single)):
-        layer, place = map(int, np.unravel_index((tried * allowed).argmax(), tried.shape))
-        (decoded,) = decode(layer, place, sets.fitted, sets.test)
-        found |= within(name, scores(lattice, decoded, test) | {"layer": layer, "place": place})
+    best = int(tried[:, : len(MARKERS)].max(0).argmax())
+    probes = {place: probe_token(lattice, sets, place) for place in {PATH_START, LIST_END, best}}
+    found = within("walls", probes[PATH_START]) | within("list-end", probes[LIST_END])
+    found |= within("one-token", probes[best] | {"place": best})
+
+    place = len(MARKERS) + int(tried[:, len(MARKERS) :].max(0).argmax())
+    layer = int(tried[:, place].argmax())
+    (decoded,) = decode(layer, place, sets.fitted, sets.test)
+    found |= within("edge-mean", scores(lattice, decoded, test) | {"layer": layer, "place": place})
 
     def beside_counts(each: Readings) -> np.ndarray:
         residuals = each.residuals[:, found["walls/layer"], PATH_START]
