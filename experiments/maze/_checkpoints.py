@@ -19,16 +19,17 @@ from toys.models.transformer import Transformer
 from toys.worlds.archives import Archive, reading
 from toys.worlds.files import MAX_FILE_BYTES
 from toys.worlds.maze_tokens import QUESTION, Token, vocabulary
-from toys_experiments.maze._mazes import MOST_ADDED, world_of
+from toys_experiments.maze._mazes import world_of
 from toys_experiments.maze._settings import Shared
 
 _INDEX = "__zanj__.json"
 
 
-def load_zanj(s: Shared, expected: Architecture) -> Transformer:
+def load_zanj(s: Shared, expected: Architecture, added_edges: int) -> Transformer:
     """The network in `model.checkpoint`, with its own context and its tokens in our order.
 
-    The cells of a larger grid than the world's come last in the vocabulary.
+    The cells of a larger grid than the world's come last in the vocabulary. The context must
+    have room for `added_edges` more than a maze has.
     """
     with reading(s.model.checkpoint, "model.checkpoint") as path:
         config, tensors = _read(path)
@@ -39,7 +40,7 @@ def load_zanj(s: Shared, expected: Architecture) -> Transformer:
             tensors[name] = tensors[name][..., order]
         prefix = [Token.PADDING] * s.model.padding + [Token.ADJLIST_START] * s.model.start_token
         context = len(tensors["pos_embed.W_pos"])
-        _check_context(s, context, len(prefix))
+        _check_context(s, context, len(prefix), added_edges)
         shape = replace(
             expected, vocabulary=len(order), context=context, prefix=tuple(map(int, prefix))
         )
@@ -95,11 +96,9 @@ def _token_order(s: Shared, config: dict[str, Any]) -> list[int]:
     return [theirs.index(token) for token in ours + others]
 
 
-def _check_context(s: Shared, context: int, prefix: int) -> None:
+def _check_context(s: Shared, context: int, prefix: int, added_edges: int) -> None:
     world = world_of(s.world)
-    edges = world.most_edges
-    if s.world.generator != "forkless":  # whose mazes are never edited
-        edges = min(edges + MOST_ADDED, len(world.lattice.ends))
+    edges = min(world.most_edges + added_edges, len(world.lattice.ends))
     needed = prefix + 1 + 4 * edges + QUESTION + world.lattice.cells
     if needed > context:
         advice = "model.padding" if needed - s.model.padding <= context else "world.side"

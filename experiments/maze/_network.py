@@ -42,11 +42,14 @@ def architecture(s: Shared, positions: Positions) -> Architecture:
     )
 
 
-def network_jobs(s: Shared) -> dict[str, Job]:
-    """A seed's networks read the same mazes, and start alike wherever their shapes agree."""
+def network_jobs(s: Shared, added_edges: int = 0) -> dict[str, Job]:
+    """A seed's networks read the same mazes, and start alike wherever their shapes agree.
+
+    `added_edges` is the most that the analysis adds to a list, which a checkpoint needs room for.
+    """
     world = world_of(s.world)
     if s.model.checkpoint:
-        loaded = load_zanj(s, architecture(s, "learned"))
+        loaded = load_zanj(s, architecture(s, "learned"), added_edges)
         return {"learned": Job(init=lambda context: context.data, data=lambda seed: loaded)}
 
     def loss(network: Transformer, context: Context) -> Array:

@@ -24,7 +24,7 @@ from toys.training.job import Context, Job, Trained
 from toys.worlds.lattices import NOWHERE
 from toys.worlds.maze_tokens import EDGE_TOKENS
 from toys_experiments.maze import _edge_code as edge_code
-from toys_experiments.maze._mazes import Posed, draw, pose, world_of
+from toys_experiments.maze._mazes import MOST_ADDED, Posed, draw, pose, world_of
 from toys_experiments.maze._network import count_layouts, network_jobs, solve_all, untrained
 from toys_experiments.maze._settings import (
     MOST_MAZES,
@@ -127,7 +127,7 @@ def jobs(s: Settings) -> dict[str, Job]:
             slots = jax.random.choice(pick_key, slots, filled.shape, p=filled / filled.sum())
         return jnp.concatenate(slots)
 
-    return network_jobs(s) | {
+    return network_jobs(s, MOST_ADDED) | {
         f"{scheme}-dictionary": dictionary_job(
             activations,
             optax.adam(optax.cosine_decay_schedule(d.learning_rate, max(d.steps, 1))),

@@ -106,7 +106,7 @@ class Shared(Section):
 SMOKE = (
     under("world", side=4, validation_games=16, test_games=16)
     | under("model", layers=2, width=16, heads=2, mlp_width=16)
-    | under("train", steps=2, batch_size=8, passes=1, warmup=0.5)
+    | under("train", steps=2, batch_size=8, passes=1, warmup=0.5, snapshots=6)
     | under("probe", steps=2, batch_size=8)
 )
 QUICK = (

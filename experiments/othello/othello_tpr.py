@@ -77,6 +77,7 @@ DEPARTURES = (
     "The geometry controls are our reading of the authors' file names. The trained low-rank probe "
     "and the random edit are our additions.",
 )
+
 PRESETS = {
     "smoke": Preset(
         SMOKE | under("factors", layer=1, role=6, axis=3, other_roles=[]) | {"edit.discs": [1]},
@@ -219,13 +220,12 @@ def net_errors(s: Settings, found: Mapping[str, Any]) -> dict[str, Any]:
     """The errors that edits of one disc and of several leave, net of those on real boards."""
     groups = {"one": ["flip"], "several": [f"edit-{n}" for n in s.edit.discs if n > 1]}
     names = [name + choice for name in (*EDITORS, "random") for choice in ("", "-per-case")]
+
+    def left(trial: str, error: str, name: str) -> float:
+        return net_share(*(found[f"{trial}/{error}/{n}"] for n in (name, "no-edit", "floor")))
+
     return {
-        f"{group}/{error}/{name}-net": np.mean(
-            [
-                net_share(*(found[f"{t}/{error}/{n}"] for n in (name, "no-edit", "floor")))
-                for t in trials
-            ]
-        )
+        f"{group}/{error}/{name}-net": np.mean([left(trial, error, name) for trial in trials])
         for (group, trials), error, name in product(groups.items(), ERRORS, names)
         if trials
     }

@@ -112,7 +112,7 @@ def test_a_step_to_a_cell_of_a_larger_grid_is_not_legal():
         ({"model.positions": "rotary", "model.rotary_heads": 2}, {}, "model.positions=learned"),
         ({"world.side": 6}, {}, r"no token for the cell \(0,5\). Lower world.side"),
         ({"world.side": 5}, {}, "context of 110 tokens .* Lower world.side"),
-        ({"model.padding": 14}, {}, "shorter than the 111 .* Lower model.padding"),
+        ({"model.padding": 26}, {}, "shorter than the 111 .* Lower model.padding"),
         ({}, {"activation": "relu"}, "activation function is relu"),
         ({}, {"tokens": [*TOKENS[:FIRST_CELL], "(", ",", ")", "0"]}, "each cell one token"),
         ({"model.checkpoint": "absent.zanj"}, {}, "model.checkpoint from absent.zanj: No such"),
@@ -130,6 +130,14 @@ def test_a_file_that_does_not_fit_is_refused_by_the_setting_s_name(changes, opti
     with pytest.raises(toys.InputError, match=message):
         toys.run("maze-structure", FITS | changes, workers=0, progress=False)
     assert not Path("runs").exists()
+
+
+def test_only_edits_need_room_in_the_context_for_more_edges():
+    write_zanj(random_tensors())
+    full = FITS | {"model.padding": 25}
+    with pytest.raises(toys.InputError, match="shorter than the 122"):
+        toys.run("maze-world-model", full, workers=0, progress=False)
+    assert len(loaded(FITS | {"model.padding": 25}).architecture.prefix) == 25
 
 
 @pytest.mark.long

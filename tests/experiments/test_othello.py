@@ -184,7 +184,7 @@ def test_the_published_network_s_compute_is_near_six_times_its_parameters_and_to
     [("othello-linear", {}, "mine-and-yours"), ("othello-tpr", {"edit.discs": (1, 2)}, "factors")],
 )
 def test_the_real_game_carries_the_headline(name, changes, headline):
-    changes = changes | {"world.side": 8, "train.snapshots": 6, "train.microbatch": 4}
+    changes = changes | {"world.side": 8, "train.microbatch": 4}
     results = toys.run(
         name, changes | {"model.fused_attention": True}, preset="smoke", progress=False
     )

@@ -15,6 +15,7 @@ from toys.runs.runner import plan_for
 from toys.runs.settings import fields, flatten
 
 every_experiment = pytest.mark.parametrize("name", built_in())
+OF_A_FILE = ("encoder.", "language.", "model.padding", "model.start_token")
 SEEDS_OF_A_WORLD = {"world.system", "world.grammar"}
 # In the smallest world, every sweep is capped to the same cells.
 ROOMIER = {"data-diversity": {"world.values": 4, "sweep.values": (2,)}}
@@ -128,7 +129,7 @@ def test_every_setting_changes_the_outputs(name):
     settings = list(fields(experiment.settings("smoke", base)))
     rooms = [{k: v} for k, v in paper.items()] + [{k: 2} for k, _, v in settings if v is None]
     for key, declared, value in settings:
-        if declared.annotation is str or key.startswith(("encoder.", "language.")):
+        if declared.annotation is str or key.startswith(OF_A_FILE):
             continue  # files and pretrained models have their own tests
         tries = [{key: other} for other in neighbours(declared, value, paper[key])]
         tries = [each for each in tries if each[key] != value]

@@ -14,7 +14,6 @@ import toys
 from toys.cli import options, views
 from toys.cli.stopping import STOPPING, resumable
 from toys.errors import explain
-from toys.runs.judging import judge_again
 from toys.runs.sweeps.grid import points, split_values
 from toys.runs.tables import divergences
 from toys.runs.writeup.commands import as_argument
@@ -158,6 +157,8 @@ def judge(
     ] = None,
 ) -> None:
     """Judge a run's stored measurements by today's rules, and store the new verdicts."""
+    from toys.runs.judging import judge_again  # SciPy is slow to import
+
     views.verdicts(judge_again(run, experiment), "Judged")
 
 
