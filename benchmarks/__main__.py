@@ -10,7 +10,7 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 
 from benchmarks.race import RACES, race
 from toys.errors import did_you_mean
-from toys.runs.machine import processor, usable_cores
+from toys.runs.storage.machine import processor, usable_cores
 
 _PACKAGES = {"PyTorch": "torch", "open-spiel": "open-spiel", "maze-dataset": "maze-dataset"}
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toys.runs.machine import usable_cores, visible_cores
-from toys.runs.pools import KEEP_MEMORY, environment_for
+from toys.runs.execution.backends.local import KEEP_MEMORY, environment_for
+from toys.runs.storage.machine import usable_cores, visible_cores
 
 
 class Race(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 import toys
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 
 _FEW_STEPS = ["train.steps=20", "probe.steps=20", "model.layers=2", "--seeds=2"]
 _ONE_ROW = ["origins-linear", "world.concepts=5"]

@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 
 from benchmarks.workloads import stepper
-from toys.runs.plan import Plan
-from toys.runs.request import make_request
+from toys.runs.execution.plan import Plan
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.training.devices import describe
 

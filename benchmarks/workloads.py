@@ -11,17 +11,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from toys.runs.plan import Plan
-from toys.runs.request import make_request
+from toys.runs.execution.plan import Plan
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.runs.settings import under
 from toys.training.checkpoints import Store
 from toys.training.job import Context
 from toys.training.loop import Group, Member
 from toys.training.program import Inputs
-from toys.worlds.maze_tokens import tokenise
-from toys.worlds.mazes import Mazes
-from toys.worlds.othello import Othello
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.tokens import tokenise
+from toys.worlds.othello.rules import Othello
 from toys_experiments.othello._games import Source
 from toys_experiments.vision._encoders import draw_batch
 from toys_experiments.vision.data_diversity import grid_of

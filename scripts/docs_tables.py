@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 import toys
-from toys.runs import catalog, tables
-from toys.runs.progress import duration
+from toys.runs.loading import catalog
+from toys.runs.reporting import tables
+from toys.runs.reporting.tables import Table, duration
 from toys.runs.settings import as_text
-from toys.runs.tables import Table
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- (\w+) ?([\w/-]*) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import toys
 from toys.errors import explain
-from toys.runs.freshness import code_digest
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
+from toys.runs.storage.digests import code_digest
 
 FIGURES = Path(__file__).resolve().parents[1] / "figures"
 

@@ -66,7 +66,7 @@ def tiny_clip():
     import torch
     import transformers as hf
 
-    from toys.worlds.sprites import COLOURS, SHAPES
+    from toys.worlds.vision.sprites import COLOURS, SHAPES
 
     words = ["<pad>", "<unk>", "an", "image", "of", "a", "object", *COLOURS, *SHAPES, "<end>"]
     reader = tokenizers.Tokenizer(

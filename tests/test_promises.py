@@ -15,8 +15,8 @@ import typer
 
 import toys
 from toys.cli.main import app
-from toys.runs.catalog import built_in
-from toys.runs.request import make_request
+from toys.runs.loading.catalog import built_in
+from toys.runs.loading.request import make_request
 from toys.runs.settings import flatten
 
 HERE = Path(__file__).parent

@@ -16,15 +16,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toys
-from toys.runs.folder import Manifest
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 from toys.runs.settings import flatten
-from toys.worlds.combinations import every_combination
-from toys.worlds.embedding_files import read_embeddings
-from toys.worlds.image_files import FileGrid
-from toys.worlds.maze_files import Written, as_line, read_mazes
-from toys.worlds.othello import Othello
-from toys.worlds.othello_files import read_games
+from toys.runs.storage.folder import Manifest
+from toys.worlds.maze.files import Written, as_line, read_mazes
+from toys.worlds.othello.files import read_games
+from toys.worlds.othello.rules import Othello
+from toys.worlds.vision.combinations import every_combination
+from toys.worlds.vision.embedding_files import read_embeddings
+from toys.worlds.vision.image_files import FileGrid
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "latin-1"])

@@ -1,10 +1,14 @@
 """Rerun papers on how networks represent concepts, in toy worlds where the truth is known."""
 
+from toys import _released
+
+_released.install()  # before any of the modules whose former names it restores
+
 from toys.errors import InputError, RunError
 from toys.runs.api import describe, estimate, experiments, inspect, run, sweep, write_config
-from toys.runs.cached import cache
+from toys.runs.loading.templates import new
 from toys.runs.results import Results, load
-from toys.runs.starting import new
+from toys.runs.storage.cache_listing import cache
 from toys.runs.sweeps.stored import Sweep, load_sweep
 from toys.runs.writeup.api import export, plot, report
 

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.analysis.bijections import RevNet, Rotation, interchange
+from toys.analysis.interventions.invertible_maps import RevNet, Rotation, interchange
 
 KEY = jax.random.key(0)
 BASE, *SOURCES = np.random.default_rng(0).normal(size=(3, 5, 8)).astype(np.float32)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from toys.analysis.circles import (
+from toys.analysis.geometry.circles import (
     cluster_atoms,
     cyclic_order,
     mixture_index,

@@ -3,7 +3,7 @@ import numpy as np
 import optax
 import pytest
 
-from toys.analysis import coders
+from toys.analysis.dictionaries import targeted_sparsity
 from toys.training.job import Context
 
 KEY = jax.random.key(0)
@@ -12,7 +12,7 @@ X = np.random.default_rng(0).normal(size=(200, 6)).astype(np.float32)
 
 @pytest.mark.parametrize("tolerance", [0.0, 1.5])
 def test_matching_pursuit_is_the_loop_over_one_example(tolerance):
-    model = coders.MatchingPursuit(6, 9, rounds=10, tolerance=tolerance, key=KEY)
+    model = targeted_sparsity.MatchingPursuit(6, 9, rounds=10, tolerance=tolerance, key=KEY)
     atoms, wanted = np.asarray(model.atoms[...]), np.zeros((len(X), 9))
     for residual, code in zip(X, wanted, strict=True):
         while (scores := atoms @ residual).max() > 0:
@@ -31,14 +31,14 @@ def test_matching_pursuit_is_the_loop_over_one_example(tolerance):
 @pytest.mark.parametrize(
     "objective",
     [
-        coders.steered_l1(12, active=2, penalty=0.1, ramp=50, gain=0.01),
-        coders.steered_l1(12, active=2, penalty=0.1, ramp=50, gain=0.01, prefixes=3),
-        coders.batch_top_k(active=2, at_first=4, steps=50),
+        targeted_sparsity.steered_l1(12, active=2, penalty=0.1, ramp=50, gain=0.01),
+        targeted_sparsity.steered_l1(12, active=2, penalty=0.1, ramp=50, gain=0.01, prefixes=3),
+        targeted_sparsity.batch_top_k(active=2, at_first=4, steps=50),
     ],
 )
 def test_each_objective_reaches_its_sparsity_on_single_inputs(objective):
-    job = coders.coder_job(
-        lambda x, key: coders.ReluCoder(x, 12, key=key),
+    job = targeted_sparsity.targeted_job(
+        lambda x, key: targeted_sparsity.FreeNormAutoencoder(x, 12, key=key),
         objective,
         lambda context: jax.random.normal(context.key, X.shape),
         optax.adam(0.01),

@@ -5,7 +5,7 @@ import optax
 import pytest
 from sklearn.metrics import r2_score
 
-from toys.analysis.dictionaries import SparseAutoencoder, dictionary_job, quality
+from toys.analysis.dictionaries.sparse_autoencoder import SparseAutoencoder, dictionary_job, quality
 from toys.models.layers import MLP
 from toys.models.sites import observe
 from toys.training.job import Context

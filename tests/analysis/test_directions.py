@@ -4,8 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from toys.analysis.directions import steering
-from toys.worlds.concepts import bits
+from toys.analysis.geometry.steering_vectors import steering
+from toys.worlds.latent.concepts import bits
 
 
 def unit_differences(table, trained, base, concept):

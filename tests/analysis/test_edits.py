@@ -4,13 +4,13 @@ import numpy as np
 import optax
 import pytest
 
-from toys.analysis.das import Alignment
-from toys.analysis.magnitudes import OnionCode, OnionProbe, Start
-from toys.analysis.repairs import exchange_half, replace_one
-from toys.models.planted import SlotMemory
+from toys.analysis.interventions.corruptions import exchange_half, replace_one
+from toys.analysis.interventions.das import Alignment
+from toys.analysis.interventions.onion_codes import OnionCode, OnionProbe, Start
+from toys.models.minimal.slot_memory import SlotMemory
 from toys.models.sites import observe
 from toys.training.objectives import cross_entropy, exact_match
-from toys.worlds.copying import Sequences
+from toys.worlds.recurrent.copying import Sequences
 
 KEY = jax.random.key(0)
 

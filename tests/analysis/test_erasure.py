@@ -5,8 +5,14 @@ from hypothesis import strategies as st
 from scipy.linalg import sqrtm
 from scipy.optimize import brentq
 
-from toys.analysis.erasure import inlp, leace, mean_difference, onto_fantope, projecting_out
-from toys.worlds.mixed_concept import mixed_concept
+from toys.analysis.interventions.erasure import (
+    inlp,
+    leace,
+    mean_difference,
+    onto_fantope,
+    projecting_out,
+)
+from toys.worlds.features.mixed_concept import mixed_concept
 
 
 @given(st.integers(0, 1000))

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toys.analysis import factors
+from toys.analysis.geometry import additive as factors
 from toys.errors import InputError
-from toys.worlds.combinations import cyclic_split, every_combination
+from toys.worlds.vision.combinations import cyclic_split, every_combination
 
 
 def planted(random, values, width=24):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from toys.analysis.feature_trees import select_latents
+from toys.analysis.dictionaries.feature_selection import select_latents
 
 
 def planted(seed):

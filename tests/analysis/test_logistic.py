@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.special import expit
 
-from toys.analysis.logistic import fit_heads, fit_logistic
+from toys.analysis.probes.logistic import fit_multinomial, fit_whitened_logistic
 
 
 def test_planted_probabilities_are_recovered_from_faint_directions_and_a_large_offset():
@@ -9,7 +9,7 @@ def test_planted_probabilities_are_recovered_from_faint_directions_and_a_large_o
     hidden, weight = rng.normal(size=(20_000, 4)), rng.normal(size=(4, 3))
     truth = expit(hidden @ weight + [1, 0, -1])
     x = np.column_stack([hidden * [10, 1, 0.1, 0.01], np.ones(20_000)]) + 30
-    probe = fit_logistic(x.astype(np.float32), rng.random(truth.shape) < truth)
+    probe = fit_whitened_logistic(x.astype(np.float32), rng.random(truth.shape) < truth)
     assert np.abs(probe(x) - truth).mean() < 0.01
 
 
@@ -18,6 +18,6 @@ def test_heads_read_planted_concepts_at_any_scale_and_offset():
     labels = random.integers([2, 5], size=(400, 2))
     x = np.hstack([np.eye(2)[labels[:, 0]], np.eye(5)[labels[:, 1]]]) @ random.normal(size=(7, 12))
     x = 1000 + 1e-3 * (x + 0.1 * random.normal(size=x.shape))
-    heads = fit_heads(x[:200], labels[:200])
+    heads = fit_multinomial(x[:200], labels[:200])
     assert [len(weight) for weight in heads.weights] == [2, 5]
     assert np.array_equal(heads.read(x[200:]), labels[200:])

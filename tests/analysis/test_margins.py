@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from toys.analysis.margins import box_edges, max_margin, stability, valid_subsets
-from toys.worlds.combinations import every_combination
+from toys.analysis.geometry.max_margin import box_edges, max_margin, stability, valid_subsets
+from toys.worlds.vision.combinations import every_combination
 
 
 def test_the_margin_is_halfway_between_the_nearest_points_of_two_hulls():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from toys.analysis.ridge import fit_ridge, reduced_rank
+from toys.analysis.probes.ridge import fit_ridge, reduced_rank
 
 
 @given(st.integers(1, 20), st.floats(1e-4, 1))

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from toys.analysis.slots import contrast, identifiability, match
+from toys.analysis.geometry.slots import contrast, identifiability, match
 
 KEY = jax.random.key(0)
 

@@ -9,7 +9,7 @@ import optax
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from toys.analysis.softmax_probes import (
+from toys.analysis.probes.softmax import (
     Examples,
     LowRankProbe,
     Probe,
@@ -89,7 +89,7 @@ def test_with_orthonormal_roles_rebinding_changes_one_filler_and_no_other():
 STREAM = """
 import jax, optax
 from functools import partial
-from toys.analysis.softmax_probes import *
+from toys.analysis.probes.softmax import *
 from toys.training.job import Context
 
 def examples(context):

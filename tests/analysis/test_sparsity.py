@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.analysis.sparsity import keep_largest, matched_correlation, nuclear_norm
+from toys.analysis.dictionaries.penalties import keep_largest, matched_correlation, nuclear_norm
 
 
 @pytest.mark.parametrize("count", [1, 5, 20, 30])

@@ -2,7 +2,12 @@ import numpy as np
 import pytest
 from scipy.linalg import sqrtm, subspace_angles
 
-from toys.analysis.spectra import canonical_correlations, overlap, principal, spectral_embedding
+from toys.analysis.geometry.spectra import (
+    canonical_correlations,
+    overlap,
+    principal,
+    spectral_embedding,
+)
 
 
 def test_a_full_embedding_of_an_indefinite_matrix_gives_its_absolute_value():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from toys.analysis.statistics import binomial_interval, skewed_difference, t_interval
+from toys.statistics import binomial_interval, skewed_difference, t_interval
 
 
 @pytest.mark.parametrize("seeds", [2, 4, 6])

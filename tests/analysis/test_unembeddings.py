@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.covariance import LedoitWolf
 
-from toys.analysis import unembeddings as geometry
-from toys.worlds.taxonomies import Taxonomy
+from toys.analysis.geometry import unembeddings as geometry
+from toys.worlds.latent.taxonomies import Taxonomy
 
 WORLD = Taxonomy(3, 3, 8, 0.01)
 

@@ -1,7 +1,7 @@
 import pytest
 
 import toys
-from toys.runs.catalog import built_in
+from toys.runs.loading.catalog import built_in
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import pytest
 
 import toys
-from toys.runs.catalog import built_in
-from toys.runs.request import make_request
+from toys.runs.judging.verdicts import compare, judge
+from toys.runs.loading.catalog import built_in
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.runs.settings import as_stored, fields, flatten
-from toys.runs.verdicts import compare, judge
 
 FIGURES = Path(__file__).resolve().parents[2] / "figures"
 every_experiment = pytest.mark.parametrize("name", built_in())

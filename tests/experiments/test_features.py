@@ -3,9 +3,9 @@ import pytest
 from scipy.linalg import block_diag
 
 import toys
-from toys.analysis.circles import on_circle
-from toys.models.pretrained import Pretrained
-from toys.worlds.sparse_features import PARENTS
+from toys.analysis.geometry.circles import on_circle
+from toys.models.pretrained.hugging_face import Pretrained
+from toys.worlds.features.sparse_features import PARENTS
 from toys_experiments.features import matching_pursuit, superposition
 from toys_experiments.features._calendar import CYCLES
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 import toys
-from toys.worlds.topics import Topics
+from toys.worlds.latent.topics import Topics
 from toys_experiments.latent import topic_structure, tree_filtering
 from toys_experiments.latent._words import CATEGORIES, PAIRS
 

@@ -8,12 +8,12 @@ import pytest
 
 import toys
 from toys.models.transformer import Transformer
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
-from toys.worlds.lattices import NOWHERE
-from toys.worlds.maze_files import Written, as_line
-from toys.worlds.maze_tokens import FIRST_CELL, Token, by_slot
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.files import Written, as_line
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.lattice import NOWHERE
+from toys.worlds.maze.tokens import FIRST_CELL, Token, by_slot
 from toys_experiments.maze._edge_code import edges_of
 from toys_experiments.maze._mazes import draw
 from toys_experiments.maze._network import architecture

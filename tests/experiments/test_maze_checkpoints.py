@@ -12,10 +12,10 @@ import pytest
 from scipy.special import erf, softmax
 
 import toys
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 from toys.runs.settings import under
-from toys.worlds.maze_tokens import FIRST_CELL, Token, vocabulary
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.tokens import FIRST_CELL, Token, vocabulary
 from toys_experiments.maze._mazes import draw
 from toys_experiments.maze._network import network_jobs, solve_all
 

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.lattices import NOWHERE
-from toys.worlds.maze_tokens import FIRST_CELL, by_slot
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.lattice import NOWHERE
+from toys.worlds.maze.tokens import FIRST_CELL, by_slot
 from toys_experiments.maze import _edge_code as edge_code
 from toys_experiments.maze import _walls as walls
 from toys_experiments.maze._adjacency import edge_groups

@@ -9,13 +9,13 @@ import toys
 from toys.models.architecture import Architecture
 from toys.models.sites import observe
 from toys.models.transformer import Transformer
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
-from toys.worlds.othello import Othello
-from toys.worlds.othello_boards import truth
-from toys.worlds.othello_changes import change_boards
-from toys.worlds.othello_sets import distinct_games
-from toys_experiments.othello._edits import Editor, net_share, schedules
+from toys.worlds.othello.boards import truth
+from toys.worlds.othello.edits import change_boards
+from toys.worlds.othello.rules import Othello
+from toys.worlds.othello.splits import distinct_games
+from toys_experiments.othello._edits import Editor, net_fraction, schedules
 from toys_experiments.othello._games import Source
 from toys_experiments.othello._network import training_flops
 from toys_experiments.othello._scores import play, tally
@@ -168,8 +168,8 @@ def test_a_network_learns_the_games_of_a_file_and_is_tested_on_others(games):
 
 
 def test_an_edit_is_not_blamed_for_the_errors_on_real_boards():
-    assert [net_share(errors, 3.0, 1.0) for errors in (3.0, 2.0, 1.0)] == [1, 0.5, 0]
-    assert np.isnan(net_share(1.0, 1.0, 1.0))
+    assert [net_fraction(errors, 3.0, 1.0) for errors in (3.0, 2.0, 1.0)] == [1, 0.5, 0]
+    assert np.isnan(net_fraction(1.0, 1.0, 1.0))
 
 
 def test_the_published_network_s_compute_is_near_six_times_its_parameters_and_tokens():

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import toys
-from toys.runs.catalog import built_in
-from toys.runs.request import make_request
+from toys.runs.loading.catalog import built_in
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.runs.settings import fields, flatten
 

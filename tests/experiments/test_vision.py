@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import toys
-from toys.runs.catalog import built_in
-from toys.worlds.combinations import every_combination
-from toys.worlds.sprites import COLOURS, SHAPES, Sprite
+from toys.runs.loading.catalog import built_in
+from toys.worlds.vision.combinations import every_combination
+from toys.worlds.vision.sprites import COLOURS, SHAPES, Sprite
 from toys_experiments.vision import ideal_words
 from toys_experiments.vision._free_vectors import free_vector_job
 from toys_experiments.vision._settings import FACTORS, NAMED_VALUES
@@ -89,7 +89,7 @@ def test_a_network_is_trained_on_a_file_of_images():
 def test_a_local_encoder_is_embedded_once_and_then_cached(name, tiny_clip, monkeypatch):
     changes = {"encoder.name": tiny_clip, "encoder.pixels": 16, "encoder.images": 64}
     first = toys.run(name, changes, preset="smoke", workers=0, progress=False)
-    monkeypatch.delattr("toys.models.pretrained.Pretrained._pooled")
+    monkeypatch.delattr("toys.models.pretrained.hugging_face.Pretrained._pooled")
     again = toys.run(name, changes, preset="smoke", workers=0, progress=False, out="again")
     assert again.metrics == first.metrics
     assert not (first.folder / "checkpoints").exists()

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from toys.models.convolutions import Convolution, Doubling, ResNet
+from toys.models.vision.convolutions import Convolution, Doubling, ResNet
 
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).normal(size=(2, 6, 8, 3)).astype(np.float32)

@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from toys.models.bottleneck import Bottleneck
-from toys.models.quadratic import QuadraticNetwork
-from toys.worlds.sparse_features import independent
+from toys.models.minimal.bottleneck import Bottleneck
+from toys.models.minimal.quadratic import QuadraticNetwork
+from toys.worlds.features.sparse_features import independent
 
 KEY = jax.random.key(0)
 

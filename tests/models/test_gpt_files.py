@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 
 from toys import InputError
-from toys.models.gpt_files import load_gpt
+from toys.models.pretrained.gpt_files import load_gpt
 from toys.models.transformer import Architecture
 
 SHAPE = Architecture(vocabulary=61, context=59, layers=2, width=24, heads=4, mlp_width=40)

@@ -7,8 +7,8 @@ import torch
 import transformers as hf
 
 from toys.errors import InputError
-from toys.models import pretrained
-from toys.models.pretrained import Pretrained
+from toys.models.pretrained import hugging_face as pretrained
+from toys.models.pretrained.hugging_face import Pretrained
 
 PICTURES = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
 

@@ -5,10 +5,10 @@ import pytest
 
 from toys import InputError
 from toys.models.layers import MLP, lookup
-from toys.models.planted import SlotMemory
+from toys.models.minimal.lookup_tables import LookupTables
+from toys.models.minimal.slot_memory import SlotMemory
 from toys.models.recurrent import EncoderDecoder
 from toys.models.sites import observe
-from toys.models.tables import LookupTables
 from toys.training.objectives import cross_entropy
 
 KEY = jax.random.key(0)

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.models.slots import AdditiveAutoencoder, SlotAttention
+from toys.models.vision.slots import AdditiveAutoencoder, SlotAttention
 
 KEY = jax.random.key(0)
 IMAGES = np.random.default_rng(0).random((2, 12, 12, 3), np.float32)

@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from toys.models.bags import BagAttention
 from toys.models.layers import NormedMLP
-from toys.models.one_layer import AttentionLayer, OneHotLayer
+from toys.models.minimal.bag_attention import BagAttention
+from toys.models.minimal.one_layer import AttentionLayer, OneHotLayer
 
 KEY = jax.random.key(0)
 

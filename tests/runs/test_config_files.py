@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import toys
-from toys.runs.catalog import built_in
-from toys.runs.request import make_request
+from toys.runs.loading.catalog import built_in
+from toys.runs.loading.request import make_request
 from toys.runs.settings import flatten
 
 SAME = {

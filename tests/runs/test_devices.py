@@ -42,7 +42,7 @@ def test_seeds_and_batches_spread_over_devices_and_resume_on_others(toys_command
 def test_every_large_model_divides_its_arithmetic_among_devices():
     program = """
 import jax, numpy as np
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.training.devices import Layout
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from toys.runs.embeddings import embed_cached
+from toys.runs.storage.embedding_cache import embed_cached
 
 X = np.arange(200.0).reshape(100, 2)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import toys
-from toys.runs import freshness
-from toys.runs.request import make_request
+from toys.runs.loading.request import make_request
+from toys.runs.storage import digests
 
 QUIET = {"workers": 0, "progress": False, "seeds": 2}
 
@@ -30,23 +30,23 @@ def test_weights_that_are_overwritten_in_a_named_folder_are_noticed(reader):
     Path("model").mkdir()
     Path("model/weights").write_text("old")
     request = make_request(reader, {"file": "model"})
-    before = freshness.code_digest(request)
-    assert freshness.code_digest(request) == before
+    before = digests.code_digest(request)
+    assert digests.code_digest(request) == before
     Path("model/weights").write_text("newer")
-    assert freshness.code_digest(request) != before
+    assert digests.code_digest(request) != before
 
 
 def test_a_word_that_is_also_a_files_name_is_no_input(reader):
     requests = make_request("onion", {"model.cell": "lstm"}), make_request(reader, {"file": "out"})
-    before = [*map(freshness.code_digest, requests)]
+    before = [*map(digests.code_digest, requests)]
     Path("lstm").write_text("a log")
     Path("out").mkdir()
     Path("out/run.json").write_text("{}")
-    assert [*map(freshness.code_digest, requests)] == before
+    assert [*map(digests.code_digest, requests)] == before
 
 
 def test_a_python_whose_imports_are_stale_is_told_to_restart(line, monkeypatch):
-    freshness.refuse_stale_imports()
+    digests.refuse_stale_imports()
     monkeypatch.setattr(freshness, "version", lambda package: "a later one")
     with pytest.raises(toys.RunError, match="Restart Python"):
         toys.run(line, **QUIET)

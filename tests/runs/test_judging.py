@@ -6,8 +6,8 @@ import pytest
 
 import toys
 from toys.runs.claims import Claim, Rule
-from toys.runs.judging import judge_again
-from toys.runs.request import make_request
+from toys.runs.judging.conclusions import judge_again
+from toys.runs.loading.request import make_request
 from toys.runs.settings import flatten
 
 FORMAT_1 = Path(__file__).parents[1] / "format-1"

@@ -1,6 +1,6 @@
 import psutil
 
-from toys.runs import machine
+from toys.runs.storage import machine
 
 
 def test_a_containers_limits_apply(tmp_path, monkeypatch):

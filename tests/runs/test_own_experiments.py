@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import toys
-from toys.runs.catalog import built_in, find
-from toys.runs.request import make_request
+from toys.runs.loading.catalog import built_in, find
+from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 
 SMOKE = {"preset": "smoke", "seeds": 1, "workers": 0, "progress": False}

@@ -1,7 +1,7 @@
 import pytest
 
 from toys import InputError
-from toys.runs.resources import Resources, slurm_minutes
+from toys.runs.execution.resources import Resources, slurm_minutes
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 
 import toys
-from toys.runs.tasks import TrainTask, Workbench
+from toys.runs.execution.tasks import TaskRunner, TrainTask
 from toys.training.checkpoints import Store
 from toys.training.loop import train
 
@@ -24,14 +24,14 @@ def contents(folder):
 @pytest.fixture
 def trained(monkeypatch):
     """The groups of (job, seed) that this process has trained."""
-    groups, do = [], Workbench.do
+    groups, do = [], TaskRunner.do
 
-    def spy(bench, task, report):
+    def spy(runner, task, report):
         if isinstance(task, TrainTask):
             groups.append(task.units)
-        return do(bench, task, report)
+        return do(runner, task, report)
 
-    monkeypatch.setattr(Workbench, "do", spy)
+    monkeypatch.setattr(TaskRunner, "do", spy)
     return groups
 
 
@@ -200,7 +200,7 @@ def test_a_group_that_runs_out_of_memory_is_halved_until_it_fits(line, trained, 
         train(program, members, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr("toys.runs.tasks.train", cramped)
+        patch.setattr("toys.runs.execution.tasks.train", cramped)
         with pytest.raises(toys.RunError, match=r"^Memory ran out on line, seed 4\. .*\nEvery"):
             run(line, seeds=5)
     trained.clear()

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toys import InputError
-from toys.runs.catalog import find
-from toys.runs.request import make_request
+from toys.runs.loading.catalog import find
+from toys.runs.loading.request import make_request
 from toys.runs.settings import Train, as_text, flatten, override
 
 ONION = find("onion")

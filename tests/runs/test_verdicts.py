@@ -6,8 +6,8 @@ from scipy import stats
 
 from toys import RunError
 from toys.runs.claims import Claim, Published, Rule
-from toys.runs.tables import verdict_table
-from toys.runs.verdicts import compare, judge
+from toys.runs.judging.verdicts import compare, judge
+from toys.runs.reporting.tables import verdict_table
 
 ABOVE = Rule("x", above=0.5)
 

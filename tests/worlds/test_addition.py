@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toys.worlds.addition import split_table
+from toys.worlds.features.addition import split_table
 
 
 @given(st.integers(5, 30), st.floats(0.1, 0.95), st.floats(0, 1))

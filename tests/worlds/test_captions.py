@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mutual_info_score
 
-from toys.worlds.captions import Captions
+from toys.worlds.vision.captions import Captions
 
 
 @pytest.mark.parametrize("dependence", [0.0, 0.6, 1.0])

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from toys.worlds.coded_latents import HiddenBit, NoisyBits, random_code
-from toys.worlds.concepts import bayesian_network, bits
+from toys.worlds.latent.coded_latents import HiddenBit, NoisyBits, random_code
+from toys.worlds.latent.concepts import bayesian_network, bits
 
 
 def drawn(seed, size):
@@ -42,7 +42,7 @@ def test_the_posterior_is_bayes_rule_and_the_papers_identity_is_exact(seed, nois
     ]
     posterior, table = joint / joint.sum(1, keepdims=True), world.table()
     np.testing.assert_allclose(np.exp(world.log_posterior()), posterior)
-    np.testing.assert_allclose(table.chances, joint.sum(1))
+    np.testing.assert_allclose(table.probabilities, joint.sum(1))
     np.testing.assert_allclose(
         np.subtract(*world.identity()), np.log(posterior @ softmax(logits, 1))
     )

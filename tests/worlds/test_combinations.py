@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toys.errors import InputError
-from toys.worlds.combinations import (
+from toys.worlds.vision.combinations import (
     cell_of,
     cyclic_split,
     every_combination,

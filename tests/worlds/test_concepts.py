@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from toys.worlds.concepts import bits, random_world
+from toys.worlds.latent.concepts import bits, random_world
 
 
 def enumerated(world):

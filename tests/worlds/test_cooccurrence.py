@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toys.analysis.spectra import overlap, principal, spectral_embedding
-from toys.worlds.cooccurrence import Line, Ring, association, count_pairs, seasonal_pairs
+from toys.analysis.geometry.spectra import overlap, principal, spectral_embedding
+from toys.worlds.latent.cooccurrence import Line, Ring, association, count_pairs, seasonal_pairs
 
 
 def centred_spectrum(kernel):
@@ -40,8 +40,8 @@ def test_evenly_spaced_helpers_give_a_perfect_circle_without_the_months_own_pair
 
 
 def test_counts_approach_the_chances_and_independent_words_have_no_association():
-    chances = seasonal_pairs(np.array([0, 1, 4]), np.array([2, 1, 0]))
+    probabilities = seasonal_pairs(np.array([0, 1, 4]), np.array([2, 1, 0]))
     np.testing.assert_allclose(
-        count_pairs(np.random.default_rng(0), chances, 10**7), chances, atol=1e-3
+        count_pairs(np.random.default_rng(0), probabilities, 10**7), probabilities, atol=1e-3
     )
     np.testing.assert_allclose(association(seasonal_pairs(np.arange(3), 0)), 0, atol=1e-12)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toys.worlds.copying import Sequences, corpus
+from toys.worlds.recurrent.copying import Sequences, corpus
 
 
 def rows(part):

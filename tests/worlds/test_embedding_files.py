@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from toys.errors import InputError
-from toys.worlds.embedding_files import read_embeddings
+from toys.worlds.vision.embedding_files import read_embeddings
 
 X = np.arange(8, dtype=np.float16).reshape(4, 2)
 ANIMALS, SIZES = np.array(["dog", "cat", "élan", "cat"]), np.array([0.5, 0.5, -3.0, -3.0])

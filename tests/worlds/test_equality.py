@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.equality import ALGORITHMS, interchanges, problems
+from toys.worlds.features.equality import ALGORITHMS, interchanges, problems
 
 
 def variables(row):

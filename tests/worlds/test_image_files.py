@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from toys.errors import InputError
-from toys.worlds import archives
-from toys.worlds.combinations import every_combination
-from toys.worlds.image_files import FileGrid
+from toys.files import archives
+from toys.worlds.vision.combinations import every_combination
+from toys.worlds.vision.image_files import FileGrid
 
 
 def dsprites(sizes=(1, 3, 6, 16, 2, 4), pixels=16):

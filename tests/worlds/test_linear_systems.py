@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.linalg import block_diag
 
-from toys.worlds.linear_systems import random_system, windows
+from toys.worlds.latent.linear_systems import random_system, windows
 
 SYSTEM = random_system(0, (4, 2, 3), 1.0, (0.05, 0.1))
 

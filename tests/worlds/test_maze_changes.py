@@ -6,9 +6,9 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
-from toys.worlds.lattices import NOWHERE
-from toys.worlds.maze_changes import propose
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.edits import propose
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.lattice import NOWHERE
 
 KEY = jax.random.key(0)
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toys
-from toys.worlds.lattices import Lattice
-from toys.worlds.maze_files import Written, as_line, on_lattice, read_mazes
+from toys.worlds.maze.files import Written, as_line, on_lattice, read_mazes
+from toys.worlds.maze.lattice import Lattice
 
 SAMPLE = Path(__file__).resolve().parents[3] / "shared/data/maze/maze-dataset-sample.txt"
 MAZE = Written([((0, 1), (0, 0)), ((1, 0), (0, 0)), ((0, 1), (1, 1))], [(1, 0), (0, 0), (0, 1)])

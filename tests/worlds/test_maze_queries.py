@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.maze_files import on_lattice, read_mazes
-from toys.worlds.maze_queries import pack
-from toys.worlds.maze_tokens import Token, vocabulary
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.files import on_lattice, read_mazes
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.queries import pack
+from toys.worlds.maze.tokens import Token, vocabulary
 
 KEY = jax.random.key(0)
 

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.lattices import NOWHERE, Lattice
-from toys.worlds.maze_routes import judge, random_walk
-from toys.worlds.maze_tokens import FIRST_CELL, Token
-from toys.worlds.mazes import Mazes, Solved
+from toys.worlds.maze.generators import Mazes, Solved
+from toys.worlds.maze.lattice import NOWHERE, Lattice
+from toys.worlds.maze.routes import judge, random_walk
+from toys.worlds.maze.tokens import FIRST_CELL, Token
 
 KEY = jax.random.key(0)
 END, OTHER = Token.PATH_END - FIRST_CELL, Token.SEMICOLON - FIRST_CELL
@@ -53,9 +53,9 @@ def test_the_random_walk_is_exact_as_often_as_the_forks_on_the_path_imply():
         return mazes, jax.vmap(partial(judge, lattice))(mazes, walks)
 
     mazes, found = jax.device_get(run())
-    chances = []
+    probabilities = []
     for layout, path in zip(*mazes, strict=True):
         ways = np.bincount(lattice.ends[layout].ravel())[path[path != NOWHERE][:-1]]
-        chances.append(1 / ways[0] / np.prod(ways[1:] - 1))
+        probabilities.append(1 / ways[0] / np.prod(ways[1:] - 1))
     assert found.legal.all()
-    assert found.exact.mean() == pytest.approx(np.mean(chances), abs=0.02)
+    assert found.exact.mean() == pytest.approx(np.mean(probabilities), abs=0.02)

@@ -9,10 +9,10 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree, sh
 from scipy.stats import chi2_contingency, chisquare
 
 from toys import InputError
-from toys.worlds.lattices import NOWHERE
-from toys.worlds.maze_files import on_lattice, read_mazes
-from toys.worlds.maze_tokens import Token, tokenise, vocabulary
-from toys.worlds.mazes import Mazes
+from toys.worlds.maze.files import on_lattice, read_mazes
+from toys.worlds.maze.generators import Mazes
+from toys.worlds.maze.lattice import NOWHERE
+from toys.worlds.maze.tokens import Token, tokenise, vocabulary
 
 KEY = jax.random.key(0)
 WORLDS = [

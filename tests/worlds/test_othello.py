@@ -7,8 +7,8 @@ import pyspiel
 import pytest
 from scipy.stats import chisquare
 
-from toys.worlds.bitboards import Bits
-from toys.worlds.othello import PAD, Othello
+from toys.worlds.othello.bitboards import Bits
+from toys.worlds.othello.rules import PAD, Othello
 
 
 def sampled(side, count):

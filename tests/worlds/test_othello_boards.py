@@ -5,9 +5,9 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.othello import Othello
-from toys.worlds.othello_boards import BLACK, EMPTY, MINE, WHITE, YOURS, board_without_flips, truth
-from toys.worlds.othello_changes import change_boards
+from toys.worlds.othello.boards import BLACK, EMPTY, MINE, WHITE, YOURS, board_without_flips, truth
+from toys.worlds.othello.edits import change_boards
+from toys.worlds.othello.rules import Othello
 
 WORLD = Othello(8)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import toys
-from toys.worlds.othello import Othello
-from toys.worlds.othello_files import read_games
+from toys.worlds.othello.files import read_games
+from toys.worlds.othello.rules import Othello
 
 SAMPLE = Path(__file__).resolve().parents[3] / "shared/data/othello/wthor-2024-sample.pgn"
 WIPE_OUT = "e6f4e3f6g5d6e7f5c5"  # a shortest game: Black takes all 13 discs

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from toys import InputError
-from toys.worlds.othello import PAD, Othello
-from toys.worlds.othello_sets import canonical, distinct_games, part_of, sample_part
+from toys.worlds.othello.rules import PAD, Othello
+from toys.worlds.othello.splits import canonical, distinct_games, part_of, sample_part
 
 SMALL = Othello(4)  # whose games repeat all the time
 KEY = jax.random.key(0)

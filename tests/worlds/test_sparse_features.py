@@ -5,7 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from toys.worlds.sparse_features import MEAN_ACTIVE, PARENTS, feature_tree, independent, two_circles
+from toys.worlds.features.sparse_features import (
+    MEAN_ACTIVE,
+    PARENTS,
+    feature_tree,
+    independent,
+    two_circles,
+)
 
 KEY = jax.random.key(0)
 

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from scipy.stats import ks_2samp
 
-from toys.worlds.sprite_pairs import HUE, SpritePairs, X
+from toys.worlds.vision.sprite_pairs import HUE, SpritePairs, X
 
 KEY, WORLD = jax.random.key(0), SpritePairs(16)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
-from toys.worlds.combinations import every_combination
-from toys.worlds.outlines import OUTLINES
-from toys.worlds.sprite_grids import RANGES, SpriteGrid
-from toys.worlds.sprites import COLOURS, SHAPES, Sprite, coverage, from_hue, render_scene
+from toys.worlds.vision.combinations import every_combination
+from toys.worlds.vision.shapes import OUTLINES
+from toys.worlds.vision.sprite_grids import RANGES, SpriteGrid
+from toys.worlds.vision.sprites import COLOURS, SHAPES, Sprite, coverage, from_hue, render_scene
 
 covered = jax.jit(coverage, static_argnums=1)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import entropy
 
-from toys.worlds.statements import Statements
+from toys.worlds.latent.statements import Statements
 
 
 @pytest.mark.parametrize(
@@ -15,8 +15,8 @@ def test_samples_the_best_guess_and_the_floor_agree_with_enumeration(world):
     n, rho, joint = world.facts, world.truthful, np.zeros((world.facts,) * 4)
     given = {True: np.eye(n) / n, False: np.full((n, n), n**-2.0)}
     for first, second in product(given, repeat=2):
-        chances = [rho if true else 1 - rho for true in (first, second)]
-        chance = chances[0] * ((first == second) if world.shared else chances[1])
+        probabilities = [rho if true else 1 - rho for true in (first, second)]
+        chance = probabilities[0] * ((first == second) if world.shared else probabilities[1])
         joint += chance * np.multiply.outer(given[first], given[second])
     assert world.loss_floor() == pytest.approx((entropy(joint.ravel()) - np.log(n)) / 3)
     for attribute in np.flatnonzero(joint[0, :2].sum((1, 2))):

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.topics import Topics
+from toys.worlds.latent.topics import Topics
 
 WORLD = Topics(4, 3, 0.1, (30, 40), selected=0.3, kept=0.2, replaced=0.1)
 

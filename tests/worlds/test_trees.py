@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from toys.worlds.trees import Tree, authors_grammar, random_grammar
+from toys.worlds.latent.trees import Tree, authors_grammar, random_grammar
 
 
 def enumerated(grammar, level):

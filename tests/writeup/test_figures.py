@@ -12,7 +12,7 @@ from matplotlib.path import Path as Outline
 
 import toys
 from toys.plotting.venues import page_for
-from toys.runs.catalog import every_shipped
+from toys.runs.loading.catalog import every_shipped
 
 pytestmark = pytest.mark.filterwarnings("error:In the figure")
 SHIPPED = {f"{run.experiment}-{run.preset}": run for run in every_shipped()}

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from toys.analysis.logistic import fit_heads
-from toys.analysis.ridge import fit_ridge
+from toys.analysis.probes.logistic import fit_multinomial
+from toys.analysis.probes.ridge import fit_ridge
 from toys.errors import InputError
 
 
@@ -53,7 +53,7 @@ def fit_probe(activations: ArrayLike, targets: ArrayLike) -> LinearProbe:
         taken = np.isin(classes, column)
         bias[index, taken] = 0
         if taken.sum() > 1:
-            (weight[index, taken],), (bias[index, taken],) = fit_heads(x, column[:, None])
+            (weight[index, taken],), (bias[index, taken],) = fit_multinomial(x, column[:, None])
     return LinearProbe(weight.reshape(-1, x.shape[1]).T, bias.ravel(), shape, classes)
 
 

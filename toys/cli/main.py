@@ -14,8 +14,8 @@ import toys
 from toys.cli import options, views
 from toys.cli.stopping import STOPPING, resumable
 from toys.errors import explain
+from toys.runs.reporting.tables import divergences
 from toys.runs.sweeps.grid import points, split_values
-from toys.runs.tables import divergences
 from toys.runs.writeup.commands import as_argument
 
 app = typer.Typer(
@@ -157,7 +157,7 @@ def judge(
     ] = None,
 ) -> None:
     """Judge a run's stored measurements by today's rules, and store the new verdicts."""
-    from toys.runs.judging import judge_again  # SciPy is slow to import
+    from toys.runs.judging.conclusions import judge_again  # SciPy is slow to import
 
     views.verdicts(judge_again(run, experiment), "Judged")
 
@@ -250,7 +250,7 @@ def _join(hosts: str | None, deterministic: bool) -> bool:
     """Whether this host is the first, or the only one."""
     if hosts is None:
         return True
-    from toys.runs.hosts import join
+    from toys.runs.execution.backends.hosts import join
 
     return join(hosts, deterministic=deterministic) == 0
 

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from toys.runs import tables
-from toys.runs.display import for_terminal
-from toys.runs.progress import duration
+from toys.runs.reporting import tables
+from toys.runs.reporting.display import for_terminal
+from toys.runs.reporting.tables import Table, duration
 from toys.runs.results import Results
+from toys.runs.schema import StoredRun
 from toys.runs.settings import as_text
 from toys.runs.sweeps.stored import Sweep
-from toys.runs.tables import Table
 
 if TYPE_CHECKING:
-    from toys.runs.estimate import Estimate
+    from toys.runs.execution.estimate import Estimate
 
 _PIPED_WIDTH = 130
 
@@ -61,7 +61,7 @@ def description(about: dict[str, Any], shipped: Results | None) -> None:
     paper = about["paper_settings"]
     rows = [
         (
-            key + "*" * (key in about["guessed"]),
+            f"{key}*" if key in about["guessed"] else key,
             as_text(value),
             as_text(paper[key]) if key in paper else "",
             about["descriptions"][key] or "",
@@ -73,7 +73,7 @@ def description(about: dict[str, Any], shipped: Results | None) -> None:
         _say(f"Departure: {departure}")
 
 
-def verdicts(results: Results, heading: str = "Finished") -> None:
+def verdicts(results: StoredRun, heading: str = "Finished") -> None:
     _say(f"{heading} {tables.heading(results)}", "bold")
     _print_table(tables.verdict_table(results), spaced=True)
     for note in tables.notes(results):
@@ -94,9 +94,8 @@ def cache(kept: dict[str, Any]) -> None:
     for kind in ("models", "programs", "embeddings"):
         for entry in kept[kind]:
             experiment = (entry["about"] or "").partition(":")[0]
-            kinds.setdefault(kind + f" of {experiment}" * bool(experiment), []).append(
-                entry["bytes"]
-            )
+            label = f"{kind} of {experiment}" if experiment else kind
+            kinds.setdefault(label, []).append(entry["bytes"])
     rows = [
         (k, f"{len(sizes):,}", f"{sum(sizes) / 2**20:,.1f}") for k, sizes in sorted(kinds.items())
     ]
@@ -117,7 +116,7 @@ def cost(cells: list["Estimate"]) -> None:
     first, lanes = cells[0], max(1, cells[0].workers)
     jobs, steps = sum(each.jobs for each in cells), sum(each.steps for each in cells)
     seconds, disk = sum(each.seconds for each in cells), sum(each.disk_bytes for each in cells)
-    within = f" in {len(cells)} cells" * (len(cells) > 1)
+    within = f" in {len(cells)} cells" if len(cells) > 1 else ""
     _say(f"{jobs} jobs{within} for each of {first.seeds} seeds, {steps:,} steps in all")
     _say(f"Time:   about {duration(seconds)} on {lanes} CPU core{'s' * (lanes > 1)}")
     _say(f"Memory: about {max(each.memory_bytes for each in cells) / 2**30:,.1f} GiB")

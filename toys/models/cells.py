@@ -1,7 +1,7 @@
 """GRU and LSTM updates in PyTorch's form, and a fast way to run them over time.
 
-A cell sees two affine maps, `drive` of its input and `echo` of its last output. The output is the
-first `width` entries of the state: all of a GRU's, and the `h` of an LSTM's `[h, c]`.
+A cell sees two affine maps: `input_gates` of its input, and `hidden_gates` of its last output. The
+output is the first `width` entries of the state: all of a GRU's, and the `h` of an LSTM's `[h, c]`.
 """
 
 from collections.abc import Callable
@@ -26,17 +26,17 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 + 0.5 * jnp.tanh(0.5 * x)  # XLA's tanh is cheaper than its logistic on a CPU
 
 
-def gru(drive: Gates, echo: Gates, state: State, sites: Sites) -> State:
-    drive_r, drive_z, drive_n = jnp.split(drive, 3, axis=-1)
-    echo_r, echo_z, echo_n = jnp.split(echo, 3, axis=-1)
-    reset = sites("reset_gate", _sigmoid(drive_r + echo_r))
-    write = sites("write_gate", 1 - _sigmoid(drive_z + echo_z))
-    candidate = sites("candidate", jnp.tanh(drive_n + reset * echo_n))
+def gru(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> State:
+    input_r, input_z, input_n = jnp.split(input_gates, 3, axis=-1)
+    hidden_r, hidden_z, hidden_n = jnp.split(hidden_gates, 3, axis=-1)
+    reset = sites("reset_gate", _sigmoid(input_r + hidden_r))
+    write = sites("write_gate", 1 - _sigmoid(input_z + hidden_z))
+    candidate = sites("candidate", jnp.tanh(input_n + reset * hidden_n))
     return state + write * (candidate - state)
 
 
-def lstm(drive: Gates, echo: Gates, state: State, sites: Sites) -> State:
-    i, f, g, o = jnp.split(drive + echo, 4, axis=-1)
+def lstm(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> State:
+    i, f, g, o = jnp.split(input_gates + hidden_gates, 4, axis=-1)
     write = sites("write_gate", _sigmoid(i))
     keep = sites("forget_gate", _sigmoid(f))
     cell = keep * jnp.split(state, 2, axis=-1)[1] + write * sites("candidate", jnp.tanh(g))
@@ -51,14 +51,14 @@ class Cell:
 
     def __call__(
         self,
-        drive: Gates,
-        echo: Gates,
+        input_gates: Gates,
+        hidden_gates: Gates,
         state: State,
         active: Bool[Array, " batch"],
         sites: Sites = NO_SITES,
     ) -> State:
         """One step. Inactive rows, which are past their sequence's end, keep their state."""
-        updated = self.update(drive, echo, state, sites)
+        updated = self.update(input_gates, hidden_gates, state, sites)
         return sites("state", jnp.where(active[:, None], updated, state))
 
 
@@ -70,7 +70,7 @@ def scan_cell(
     cell: Cell,
     weight: Float[Array, "width gates"],
     bias: Float[Array, " gates"],
-    drives: Float[Array, "vocabulary gates"],
+    gate_table: Float[Array, "vocabulary gates"],
     tokens: Int[Array, "time batch"],
     active: Bool[Array, "time batch"],
     start: State,
@@ -79,14 +79,14 @@ def scan_cell(
 
     Drives are looked up, and gradients summed, inside the loop, where they stay in a CPU's cache.
     """
-    return _scan_forward(cell, weight, bias, drives, tokens, active, start)[0]
+    return _scan_forward(cell, weight, bias, gate_table, tokens, active, start)[0]
 
 
 def _scan_forward(
     cell: Cell,
     weight: Array,
     bias: Array,
-    drives: Array,
+    gate_table: Array,
     tokens: Array,
     active: Array,
     start: State,
@@ -94,33 +94,38 @@ def _scan_forward(
     # Each step's inputs are fetched a step early and carried. Fetched where they are used, XLA
     # fuses the lookup into the gates, which a CPU then computes one number at a time.
     def fetch(index: Array | int) -> tuple[Array, Array]:
-        return drives.at[tokens[index]].get(mode="clip"), active[index]
+        return gate_table.at[tokens[index]].get(mode="clip"), active[index]
 
     def step(carry: Any, index: Array) -> tuple[Any, Any]:
-        state, (drive, on) = carry
-        echo = state[:, : len(weight)] @ weight
-        after = cell(drive, echo + bias, state, on)
-        return (after, fetch(index)), (after, state, echo)
+        state, (input_gates, on) = carry
+        hidden_gates = state[:, : len(weight)] @ weight
+        after = cell(input_gates, hidden_gates + bias, state, on)
+        return (after, fetch(index)), (after, state, hidden_gates)
 
     following = jnp.roll(jnp.arange(len(tokens)), -1)
-    after, before, echoes = jax.lax.scan(step, (start, fetch(0)), following)[1]
-    return after, (weight, bias, drives, tokens, active, before, echoes)
+    after, before, all_hidden_gates = jax.lax.scan(step, (start, fetch(0)), following)[1]
+    return after, (weight, bias, gate_table, tokens, active, before, all_hidden_gates)
 
 
 def _scan_backward(cell: Cell, saved: tuple[Array, ...], d_states: States) -> tuple[Any, ...]:
-    weight, bias, drives, *by_step = saved
+    weight, bias, gate_table, *by_step = saved
     width, transposed = len(weight), weight.T
 
     def step(sums: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[tuple[Array, ...], None]:
-        (d_later, d_weight, d_bias, d_drives), (d_now, token, on, state, echo) = sums, inputs
-        drive = drives.at[token].get(mode="clip")
-        _, pull_back = jax.vjp(partial(cell, active=on), drive, echo + bias, state)
-        d_drive, d_echo, d_state = pull_back(d_now + d_later)
-        d_state += jnp.pad(d_echo @ transposed, ((0, 0), (0, state.shape[1] - width)))
-        d_weight += barrier(state[:, :width].T) @ d_echo  # or XLA picks a slower matmul
-        return (d_state, d_weight, d_bias + d_echo.sum(0), add_rows(d_drives, token, d_drive)), None
+        (d_later, d_weight, d_bias, d_table), (d_now, token, on, state, hidden_gates) = sums, inputs
+        input_gates = gate_table.at[token].get(mode="clip")
+        _, pull_back = jax.vjp(partial(cell, active=on), input_gates, hidden_gates + bias, state)
+        d_input, d_hidden, d_state = pull_back(d_now + d_later)
+        d_state += jnp.pad(d_hidden @ transposed, ((0, 0), (0, state.shape[1] - width)))
+        d_weight += barrier(state[:, :width].T) @ d_hidden  # or XLA picks a slower matmul
+        return (
+            d_state,
+            d_weight,
+            d_bias + d_hidden.sum(0),
+            add_rows(d_table, token, d_input),
+        ), None
 
-    zeros = tuple(map(jnp.zeros_like, (d_states[0], weight, bias, drives)))
+    zeros = tuple(map(jnp.zeros_like, (d_states[0], weight, bias, gate_table)))
     d_start, *d_parameters = jax.lax.scan(step, zeros, (d_states, *by_step), reverse=True)[0]
     return *d_parameters, None, None, d_start
 

@@ -134,14 +134,14 @@ class NormedMLP(nnx.Module):
     def __call__(
         self,
         x: Float[Array, "batch inputs"],
-        chances: Float[Array, " batch"] | None = None,
+        probabilities: Float[Array, " batch"] | None = None,
         *,
         sites: Sites = NO_SITES,
     ) -> Float[Array, "batch outputs"]:
-        chances = jnp.full(len(x), 1 / len(x)) if chances is None else chances
+        probabilities = jnp.full(len(x), 1 / len(x)) if probabilities is None else probabilities
         x = self.embed(spread(x))
         for weight, gain, bias in zip(self.weights, self.gains[...], self.biases[...], strict=True):
             x = x @ weight[...]
-            x -= chances @ x
-            x = jax.nn.relu(x * jax.lax.rsqrt(chances @ jnp.square(x) + 1e-5) * gain + bias)
+            x -= probabilities @ x
+            x = jax.nn.relu(x * jax.lax.rsqrt(probabilities @ jnp.square(x) + 1e-5) * gain + bias)
         return self.head(sites("features", x))

@@ -9,7 +9,7 @@ from matplotlib.patches import Circle, Rectangle
 
 from toys.plotting.panels import Panel
 from toys.plotting.style import COLOURS, GREYS
-from toys.worlds.othello_boards import BLACK, WHITE
+from toys.worlds.othello.boards import BLACK, WHITE
 
 
 def label_squares(panel: Panel, side: int) -> None:

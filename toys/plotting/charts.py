@@ -3,10 +3,14 @@
 import io
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from math import inf
-from typing import Any
+from string import ascii_lowercase
+from typing import Any, Literal
 
 import matplotlib
+import numpy as np
+from jaxtyping import Float
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -14,13 +18,10 @@ from matplotlib.text import Text
 
 from toys.errors import InputError
 from toys.plotting.layout import Layout, fit
-from toys.plotting.panels import Drawn, Panel, Role
+from toys.plotting.panels import Measurements, Panel, Quantity, Series
 from toys.plotting.spreadsheets import as_csv
-from toys.plotting.style import COLOURS, GREYS, MARKERS
 
 _COLUMNS = ("panel", "series", "x", "y", "low", "high")
-_DASHES = ("-", "--", "-.", ":")
-_CONTROL_MARKERS = ("x", "<", ">", "p")  # none that an error bar would hide
 
 
 class StyledFigure(Figure):
@@ -53,35 +54,78 @@ class StyledFigure(Figure):
         return content.getvalue()
 
 
-class Chart:
+class Chart(Series):
     """One figure at the style's width, with up to `columns` panels in a row.
 
     Panels wrap on a narrow page, so a caption names them "(a)", "(b)" and so on, which letters
-    them. `height` is the most that a panel may have, in inches.
+    them. `height` is the most that a panel may have, in inches. Given a run's results as `data`,
+    its panels take metrics in place of arrays. `legend` is the number of columns in the legend.
     """
 
     def __init__(
-        self, name: str, caption: str, *, columns: int = 1, height: float | None = None
+        self,
+        name: str,
+        caption: str,
+        data: Measurements | None = None,
+        *,
+        columns: int = 1,
+        height: float | None = None,
+        share_rows: bool = False,
+        legend: int | None = None,
     ) -> None:
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise InputError(f"The chart name {name!r} may hold only letters, digits, . _ and -.")
+        super().__init__(data)
         self.name, self.caption = name, caption
         self.figure = StyledFigure()
-        self.rows: list[tuple[Any, ...]] = []
-        self.drawn: list[Drawn] = []
-        self.shows_published = False
         self._layout, self._finished = Layout(columns, height), False
-        self._series: dict[Role, list[str]] = {"ours": [], "control": []}
+        if share_rows:
+            self.share_rows()
+        if legend:
+            self.legend(legend)
 
     def panel(
-        self, title: str = "", *, x: str, y: str, bounds: tuple[float, float] = (-inf, inf)
+        self,
+        title: str = "",
+        *,
+        x: str = "",
+        y: str | Quantity = "",
+        bounds: tuple[float, float] = (-inf, inf),
+        limits: tuple[float, float] | None = None,
     ) -> Panel:
-        """The next panel. `bounds` are the values that y can take: no interval leaves them."""
+        """Add a panel. No interval leaves `bounds`, and `limits` fix the y axis.
+
+        A metric as `y` gives its label and its bounds.
+        """
+        if not isinstance(y, str):
+            bounds, y = y.bounds, y.label
         panels = self._layout.panels
-        letter = f"({chr(ord('a') + len(panels) % 26)}) " * ("(a" in self.caption)
+        letter = f"({ascii_lowercase[len(panels) % 26]}) " if "(a" in self.caption else ""
         panels.append(self.figure.add_subplot())
         panels[-1].set(title=(letter + title).strip(), xlabel=x, ylabel=y)
+        if limits:
+            panels[-1].set_ylim(limits)
         return Panel(self, panels[-1], title or y, bounds)
+
+    def heatmaps(
+        self,
+        matrices: Mapping[str, Float[np.ndarray, "rows columns"]],
+        limits: tuple[float, float],
+        bar: str,
+        *,
+        x: str = "",
+        y: str = "",
+        aspect: Literal["auto", "equal"] = "equal",
+        ticks: Sequence[str] | None = None,
+    ) -> list[Panel]:
+        """A panel for each title's matrix, and one colour bar. `ticks` name rows and columns."""
+        panels = [self.panel(title, x=x, y=y) for title in matrices]
+        for panel, matrix in zip(panels, matrices.values(), strict=True):
+            self.colour_bar(panel.heatmap(matrix, limits, aspect), bar)
+            if ticks is not None:
+                panel.axes.set_xticks(range(len(ticks)), ticks)
+                panel.axes.set_yticks(range(len(ticks)), ticks)
+        return panels
 
     def share_rows(self) -> None:
         """Give each row of panels one y axis."""
@@ -92,6 +136,7 @@ class Chart:
         self._layout.legend_columns = columns
 
     def colour_bar(self, image: AxesImage, label: str) -> None:
+        """One colour bar beside the panels."""
         self._layout.colour_bar = image, label
 
     def finish(self) -> Figure:
@@ -102,17 +147,8 @@ class Chart:
                 warnings.warn(f"In the figure {self.name}, {flaws[0]}. Widen it.", stacklevel=1)
         return self.figure
 
-    def look(self, label: str, role: Role) -> tuple[str, str, str]:
-        """A series' colour, marker and dash. Controls are grey."""
-        known = self._series[role]
-        if label not in known:
-            known.append(label)
-        index = known.index(label)
-        if role == "control":
-            return GREYS[index % 2], _CONTROL_MARKERS[index % 4], (":", "--", "-.")[index % 3]
-        return COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], _DASHES[index % 4]
-
     def render(self, suffix: str) -> bytes:
+        """The figure as a pdf, png or svg file."""
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(suffix)
         content = io.BytesIO()
         self.finish().set_layout_engine("none")  # every format gets the layout that was checked
@@ -120,5 +156,6 @@ class Chart:
         return content.getvalue()
 
     def csv(self) -> str:
+        """Every point that was drawn, with its interval."""
         lines = as_csv(_COLUMNS, self.rows, digits=6).splitlines(keepends=True)
         return "".join(dict.fromkeys(lines))

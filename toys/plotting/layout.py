@@ -22,7 +22,7 @@ _PLOT_WIDTH, _PICTURE_WIDTH = 1.5, 1.0
 _DESIGN_WIDTH = 5.5
 _LOWEST, _TALLEST_PLOT, _TALLEST_PICTURE = 0.9, 1.55, 2.3
 _ROUNDS = 8
-_SECOND_THOUGHTS = 3  # rounds in which a label may unwrap again; later it could flip for ever
+_MOST_REVISIONS = 3  # rounds in which a label may unwrap again; later it could flip for ever
 
 
 @dataclass
@@ -119,7 +119,7 @@ def _settle(figure: Figure, layout: Layout, grid: Any) -> list[str]:
     for round_ in range(_ROUNDS):
         _arrange(figure, layout.panels)
         before = [text.get_text() for text, _ in labels]
-        for text, whole in labels if round_ < _SECOND_THOUGHTS else ():
+        for text, whole in labels if round_ < _MOST_REVISIONS else ():
             text.set_text(whole)
         changed = [_fit_text(figure, axes) for axes in layout.panels]
         changed.append(before != [text.get_text() for text, _ in labels])

@@ -9,7 +9,7 @@ from matplotlib.image import AxesImage
 
 from toys.plotting.panels import Panel, Role
 from toys.plotting.style import COLOURS, GREYS
-from toys.worlds.lattices import NOWHERE, Lattice
+from toys.worlds.maze.lattice import NOWHERE, Lattice
 
 
 def draw_maze(panel: Panel, lattice: Lattice, layout: Bool[np.ndarray, " edges"]) -> None:

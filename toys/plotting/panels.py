@@ -1,8 +1,8 @@
 """The kinds of series that a panel can hold. Each writes down every point that it draws."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -11,14 +11,14 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from toys.analysis.statistics import t_interval
 from toys.errors import InputError
-from toys.plotting.style import GREYS
-
-if TYPE_CHECKING:
-    from toys.plotting.charts import Chart
+from toys.plotting.style import COLOURS, GREYS, MARKERS
+from toys.statistics import t_interval
 
 Role = Literal["ours", "control"]
+Samples = Any  # an array with a row per seed; or a metric of the chart's data, or a list of them
+_DASHES = ("-", "--", "-.", ":")
+_CONTROL_MARKERS = ("x", "<", ">", "p")  # none that an error bar would hide
 
 
 class Drawn(NamedTuple):
@@ -31,11 +31,65 @@ class Drawn(NamedTuple):
     categorical: bool
 
 
+@runtime_checkable
+class Quantity(Protocol):
+    """A metric, as far as an axis needs it."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def bounds(self) -> tuple[float, float]: ...
+
+
+class Measurements(Protocol):
+    """A run's results, as far as a chart reads them."""
+
+    def __getitem__(self, name: Any) -> np.ndarray: ...
+
+    def columns(self, names: Iterable[Any]) -> np.ndarray: ...
+
+    def published(self, names: Iterable[Any]) -> list[tuple[float, float] | None]: ...
+
+
+class Series:
+    """What the panels of one chart share: the data drawn so far, and each label's look."""
+
+    def __init__(self, data: Measurements | None) -> None:
+        self._data = data
+        self.rows: list[tuple[Any, ...]] = []
+        self.drawn: list[Drawn] = []
+        self.shows_published = False
+        self._series: dict[Role, list[str]] = {"ours": [], "control": []}
+
+    @property
+    def data(self) -> Measurements:
+        if self._data is None:
+            raise InputError("To draw metrics by name, give the run's results to the Chart.")
+        return self._data
+
+    def samples(self, given: Samples) -> np.ndarray:
+        """An array as it is; a metric's values; or those of a list of metrics, as columns."""
+        if isinstance(given, list) and given and _is_name(given[0]):
+            return self.data.columns(given)
+        return self.data[given] if _is_name(given) else np.asarray(given)
+
+    def look(self, label: str, role: Role) -> tuple[str, str, str]:
+        """A series' colour, marker and dash. Controls are grey."""
+        known = self._series[role]
+        if label not in known:
+            known.append(label)
+        index = known.index(label)
+        if role == "control":
+            return GREYS[index % 2], _CONTROL_MARKERS[index % 4], (":", "--", "-.")[index % 3]
+        return COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)], _DASHES[index % 4]
+
+
 @dataclass
 class Panel:
     """`samples` have a row per seed, and are drawn as their mean with its 95% interval."""
 
-    chart: "Chart"
+    chart: Series
     axes: Axes
     name: str
     bounds: tuple[float, float]
@@ -44,13 +98,30 @@ class Panel:
     def curve(
         self,
         x: ArrayLike,
-        samples: Float[np.ndarray, "seeds x"],
+        samples: Samples,
         label: str,
         role: Role = "ours",
         *,
         marked: bool = False,
     ) -> None:
+        """A line through the means, in a band of their intervals."""
         self.band(x, self._estimate(label, x, samples), label, role, marked=marked)
+
+    def curves(
+        self,
+        x: ArrayLike,
+        series: Mapping[str, Samples],
+        controls: Container[str] = (),
+        *,
+        marked: bool = False,
+        log: Literal["", "x", "y", "xy"] = "",
+    ) -> None:
+        """A `curve` for each label. `log` names the logarithmic axes."""
+        for label, samples in series.items():
+            self.curve(x, samples, label, "control" if label in controls else "ours", marked=marked)
+        for axis in ("x", "y"):
+            if axis in log:
+                self.logarithmic(axis)
 
     def band(
         self,
@@ -66,7 +137,7 @@ class Panel:
         if role == "ours":
             self.chart.drawn.append(Drawn(self, label, x, estimate, categorical=False))
         colour, marker, dash = self.chart.look(label, role)
-        look = {"color": colour, "linestyle": dash, "marker": marker * marked}
+        look = {"color": colour, "linestyle": dash, "marker": marker if marked else ""}
         self.axes.plot(x, mean, label=_in_legend(label), **look)  # type: ignore[arg-type]
         self.axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
         self.axes.grid(visible=True, axis="y")
@@ -75,34 +146,44 @@ class Panel:
 
     def points(
         self,
-        categories: Sequence[object],
-        samples: Float[np.ndarray, "seeds categories"],
+        categories: Collection[object],
+        samples: Samples,
         label: str,
         role: Role = "ours",
         *,
         shift: float = 0.0,
     ) -> None:
+        """A marker with an error bar in each category."""
         self.ranges(
             categories, self._estimate(label, categories, samples), label, role, shift=shift
         )
 
     def side_by_side(
         self,
-        categories: Sequence[object],
-        series: Mapping[str, Float[np.ndarray, "seeds categories"]],
+        categories: Collection[object],
+        series: Mapping[str, Samples],
         controls: Container[str] = (),
+        *,
+        published: Iterable[Any] = (),
     ) -> dict[str, float]:
-        """`points` for each label, spread out within a category. Gives each label's shift."""
-        gap = min(0.2, 0.7 / len(series))
-        shifts = {label: gap * (i - (len(series) - 1) / 2) for i, label in enumerate(series)}
+        """`points` for each label, spread out within a category. Gives each label's shift.
+
+        `published` has a metric for each category, whose published range is drawn if it has one.
+        """
+        ranges = self.chart.data.published(published) if published else []
+        labels = [*series, "Published"] if any(ranges) else [*series]
+        gap = min(0.2, 0.7 / len(labels))
+        shifts = {label: gap * (i - (len(labels) - 1) / 2) for i, label in enumerate(labels)}
         for label, samples in series.items():
             role: Role = "control" if label in controls else "ours"
             self.points(categories, samples, label, role, shift=shifts[label])
+        if any(ranges):
+            self.published(categories, ranges, shift=shifts["Published"])
         return shifts
 
     def ranges(
         self,
-        categories: Sequence[object],
+        categories: Collection[object],
         estimate: tuple[np.ndarray, ...],
         label: str,
         role: Role = "ours",
@@ -118,11 +199,12 @@ class Panel:
 
     def bars(
         self,
-        categories: Sequence[object],
-        samples: Float[np.ndarray, "seeds categories"],
+        categories: Collection[object],
+        samples: Samples,
         label: str,
     ) -> None:
         """Bars from zero, with a dot for each seed."""
+        samples = self.chart.samples(samples)
         mean, low, high = self.note(label, categories, *self._estimate(label, categories, samples))
         self.chart.drawn.append(Drawn(self, label, categories, (mean, low, high), categorical=True))
         colour, _, _ = self.chart.look(label, "ours")
@@ -131,10 +213,10 @@ class Panel:
         self.axes.vlines(x, low, high, color="black", linewidth=0.8)
         self.axes.plot(x - 0.18, samples.T, ".", color=colour, markersize=3, clip_on=False)
 
-    def level(self, samples: Float[np.ndarray, " seeds"], label: str) -> None:
+    def level(self, samples: Samples, label: str) -> None:
         """A control that applies across the panel."""
         (mean,), (low,), (high,) = self.note(
-            label, [""], *t_interval(samples[:, None], self.bounds)
+            label, [""], *t_interval(self.chart.samples(samples)[:, None], self.bounds)
         )
         colour, _, dash = self.chart.look(label, "control")
         self.axes.axhline(mean, color=colour, linestyle=dash, label=_in_legend(label))
@@ -143,7 +225,7 @@ class Panel:
 
     def published(
         self,
-        categories: Sequence[object],
+        categories: Collection[object],
         ranges: Sequence[tuple[float, float] | None],
         label: str = "Published",
         *,
@@ -174,6 +256,7 @@ class Panel:
         role: Role = "ours",
         size: float = 2,
     ) -> None:
+        """A small marker for each point."""
         self.note(label, *points.T)
         colour, marker, _ = self.chart.look(label, role)
         look: dict[str, Any] = {"markersize": size, "mew": 1.0 * (role == "control"), "alpha": 0.6}
@@ -185,7 +268,7 @@ class Panel:
         limits: tuple[float, float],
         aspect: Literal["auto", "equal"] = "auto",
     ) -> AxesImage:
-        """Limits on both sides of zero get a diverging colour map."""
+        """Draw a matrix. Limits on both sides of zero get a diverging colour map."""
         for index, row in enumerate(values):
             self.note(f"row {index}", range(len(row)), row)
         for axis in (self.axes.xaxis, self.axes.yaxis):
@@ -197,7 +280,7 @@ class Panel:
         )
 
     def logarithmic(self, which: Literal["x", "y"]) -> None:
-        """Call it after drawing. Its ticks are plain text."""
+        """Make an axis logarithmic, with ticks in plain text. Call it after drawing."""
         self.axes.set(**{f"{which}scale": "log"})
         axis = getattr(self.axes, f"{which}axis")
         low, high = sorted(axis.get_view_interval())
@@ -206,7 +289,8 @@ class Panel:
         axis.set_major_formatter(lambda v, _: large(v) if v > 1 else f"{v:g}".replace("e-0", "e-"))
         axis.set_minor_formatter(NullFormatter())
 
-    def _estimate(self, label: str, x: Any, samples: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _estimate(self, label: str, x: Any, samples: Samples) -> tuple[np.ndarray, ...]:
+        samples = self.chart.samples(samples)
         if np.ndim(samples) != 2 or np.shape(samples)[1] != len(x):
             raise InputError(
                 f"The series {label!r} needs a row for each seed and {len(x)} columns, one for "
@@ -236,7 +320,7 @@ class Panel:
         )
         drawn.lines[0].set_clip_on(False)  # a marker at zero sits on the axis
 
-    def place(self, categories: Sequence[object]) -> np.ndarray:
+    def place(self, categories: Collection[object]) -> np.ndarray:
         """The positions of categories on the x axis, to which new ones are added."""
         names = [str(category) for category in categories]
         self._categories += [name for name in names if name not in self._categories]
@@ -244,6 +328,10 @@ class Panel:
         self.axes.set_xlim(-0.6, len(self._categories) - 0.4)
         self.axes.grid(visible=True, axis="y")
         return np.array([self._categories.index(name) for name in names])
+
+
+def _is_name(given: object) -> bool:
+    return isinstance(given, str | Quantity)
 
 
 def _in_legend(label: str) -> str:

@@ -26,20 +26,20 @@ class Replay(NamedTuple):
 
 def board_picture(
     discs: Int[np.ndarray, " squares"],
-    chances: Float[np.ndarray, " squares"],
+    probabilities: Float[np.ndarray, " squares"],
     played: int,
     misread: Bool[np.ndarray, " squares"] | None = None,
 ) -> str:
-    """A diamond's area is the chance of playing there next."""
+    """A diamond's area is the probability of playing there next."""
     side = isqrt(len(discs))
     rules = "".join(f"M0 {i}H{side}M{i} 0V{side}" for i in range(side + 1))
     parts = [f'<path d="M0 0H{side}V{side}H0z" fill="#dfeee4"/>', _line(rules, "#8fa896", 0.03)]
-    for square, (disc, chance) in enumerate(zip(discs, chances, strict=True)):
+    for square, (disc, probability) in enumerate(zip(discs, probabilities, strict=True)):
         x, y = _centre(side, square)
         if disc in _DISCS:
             parts.append(_circle(x, y, 0.38, _DISCS[disc], "#111"))
-        if chance > 0.005:
-            r = round(0.48 * float(chance) ** 0.5, 2)
+        if probability > 0.005:
+            r = round(0.48 * float(probability) ** 0.5, 2)
             diamond = f"M{x - r:.2f} {y}l{r} -{r}l{r} {r}l-{r} {r}z"
             parts.append(f'<path d="{diamond}" fill="{COLOURS[0]}"/>')
         if misread is not None and misread[square]:

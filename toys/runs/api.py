@@ -1,4 +1,4 @@
-"""The functions behind the commands. Each checks its input before importing JAX."""
+"""The functions behind the commands. Input for a built-in paper is checked before JAX loads."""
 
 import sys
 import time
@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toys.errors import InputError
-from toys.runs import catalog
-from toys.runs.config_files import config_text
-from toys.runs.request import make_request
-from toys.runs.resources import Resources
+from toys.runs.execution.resources import Resources
+from toys.runs.loading import catalog
+from toys.runs.loading.config_files import config_text
+from toys.runs.loading.request import make_request
+from toys.runs.loading.templates import create
 from toys.runs.results import Results, load
 from toys.runs.settings import as_declared, fields, flatten, guessed
-from toys.runs.starting import create
+from toys.runs.shipped import shipped_run
 from toys.runs.sweeps.grid import make_grid
 from toys.runs.sweeps.stored import Sweep, load_sweep
 
 if TYPE_CHECKING:
-    from toys.runs.estimate import Estimate
+    from toys.runs.execution.estimate import Estimate
 
 
 def run(
@@ -48,6 +49,8 @@ def run(
     listed in the result's `diverged`.
     """
     began = time.monotonic()
+    if deterministic:
+        _ask_for_determinism()
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
     resources = Resources(
         workers=workers,
@@ -57,8 +60,8 @@ def run(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
-    from toys.runs.folder import Manifest, check, default_folder, refuse_if_held
-    from toys.runs.progress import Progress
+    from toys.runs.execution.progress import Progress
+    from toys.runs.storage.folder import Manifest, check, default_folder, refuse_if_held
 
     folder = None if out is None else Path(out).expanduser()
     if folder:
@@ -94,12 +97,15 @@ def sweep(
 
     Finished cells are reused. Cells that failed are listed in the result's `failures`.
     """
-    base = catalog.find(experiment).defaults
+    if deterministic:
+        _ask_for_determinism()
+    source = catalog.find(experiment)
+    base = source.defaults
     grid, settings = as_declared(base, grid), as_declared(base, settings or {})
     if both := sorted(grid.keys() & settings.keys()):
         raise InputError(f"The setting {both[0]} is both swept and fixed.")
     options = preset, seeds, first_seed, config
-    cells = make_grid(grid, lambda at: make_request(experiment, {**settings, **at}, *options))
+    cells = make_grid(grid, lambda at: make_request(source, {**settings, **at}, *options))
     resources = Resources(
         workers=workers,
         device=device,
@@ -108,8 +114,8 @@ def sweep(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
-    from toys.runs.folder import refuse_if_held
-    from toys.runs.progress import Progress
+    from toys.runs.execution.progress import Progress
+    from toys.runs.storage.folder import refuse_if_held
 
     folder = None if out is None else Path(out).expanduser()
     if folder and not _among_hosts():
@@ -137,20 +143,20 @@ def estimate(
     """The time, memory and disk that `run` would need. Nothing is trained or written."""
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
     resources = Resources(workers=workers, device=device, cluster=cluster)
-    from toys.runs import estimate as model
-    from toys.runs.placement import place
+    from toys.runs.execution.estimate import estimate_plan
+    from toys.runs.execution.placement import place
     from toys.runs.runner import plan_for
 
     placement, plan = place(resources), plan_for(request)
     plan.trace()
-    return model.estimate(plan, len(request.seeds), placement)
+    return estimate_plan(plan, len(request.seeds), placement)
 
 
 def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]:
     """A paper, a preset's settings and claims, and the shipped verdicts, as `toys show --json`."""
     request = make_request(experiment, preset=preset)
     source, settings = request.experiment, request.settings
-    shipped = catalog.shipped(source, preset)
+    shipped = shipped_run(source, preset)
     verdicts = {claim.id: claim.verdict for claim in shipped.claims} if shipped else {}
     return {
         "name": source.name,
@@ -196,13 +202,21 @@ def experiments() -> list[dict[str, Any]]:
 
 def inspect(file: str | Path) -> dict[str, int]:
     """Check a file of Othello games or of mazes and total it, as `toys inspect --json`."""
-    from toys.worlds import maze_files, othello_files
-    from toys.worlds.files import parse_file
+    from toys.files.reading import parse_file
+    from toys.worlds.maze import files as maze_files
+    from toys.worlds.othello import files as othello_files
 
     mazes = parse_file(file, "games or mazes", maze_files.holds_mazes)
     return maze_files.totals(file) if mazes else othello_files.totals(file)
 
 
+def _ask_for_determinism() -> None:
+    """Before a user's file is imported, which may start a device."""
+    from toys.training.devices import ask_for_determinism
+
+    ask_for_determinism()
+
+
 def _among_hosts() -> bool:
-    """If so, the first of them may already hold the folder."""
+    """Whether this is one of several hosts, the first of which may already hold the folder."""
     return "jax" in sys.modules and bool(sys.modules["jax"].distributed.is_initialized())

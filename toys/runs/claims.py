@@ -1,39 +1,14 @@
 """How an experiment states a claim, the rules that decide it, and what the paper reported."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from math import inf
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
+
+from toys.runs.metrics import Metric, Rule
+
+__all__ = ["Claim", "Kind", "Metric", "Published", "Rule"]
 
 Kind = Literal["headline", "paper", "extension", "check"]
-
-
-@dataclass(frozen=True)
-class Rule:
-    """`metric`, less the same seed's `minus` if given, lies above, below or between thresholds."""
-
-    metric: str
-    _: KW_ONLY
-    minus: str | None = None
-    above: float = -inf
-    below: float = inf
-    bounds: tuple[float, float] = (-inf, inf)
-    """The values the quantity can take. Its interval is cut off there."""
-    binary: bool = False
-    """Each seed gives 0 or 1, and the rule is about the share of ones."""
-
-    def __post_init__(self) -> None:
-        if self.above >= self.below or (self.above, self.below) == (-inf, inf):
-            raise ValueError(f"The rule on {self.metric!r} needs a threshold, or a band with room.")
-        if self.binary and self.minus:
-            raise ValueError(f"The yes/no rule on {self.metric!r} cannot be a difference.")
-
-    def __str__(self) -> str:
-        quantity = f"{self.metric} - {self.minus}" if self.minus else self.metric
-        if self.below == inf:
-            return f"{quantity} > {self.above:g}"
-        if self.above == -inf:
-            return f"{quantity} < {self.below:g}"
-        return f"{self.above:g} < {quantity} < {self.below:g}"
 
 
 @dataclass(frozen=True)
@@ -42,11 +17,11 @@ class Claim:
 
     id: str
     statement: str
-    rules: tuple[Rule, ...]
+    rules: Sequence[Rule]
     _: KW_ONLY
-    control: tuple[str, str] | None = None
-    """The label and metric shown beside that number."""
-    requires: tuple[Rule, ...] = ()
+    control: tuple[str, str | Metric] | str | None = None
+    """The label and metric shown beside that number. A label alone is for the first `minus`."""
+    requires: Sequence[Rule] = ()
     """Checks of the method, such as a positive control. Unless they hold, it is inconclusive."""
     extension: bool = False
     """True for a test that the paper did not run. It means the same as `kind="extension"`."""
@@ -62,9 +37,15 @@ class Claim:
         if self.extension and self.kind == "paper":
             object.__setattr__(self, "kind", "extension")
         object.__setattr__(self, "extension", self.extension or self.kind == "extension")
+        if isinstance(self.control, str):
+            subtracted = [rule.minus for rule in self.rules if rule.minus]
+            if not subtracted:
+                raise ValueError(f"The control of {self.id!r} needs a label and a metric.")
+            object.__setattr__(self, "control", (self.control, subtracted[0]))
 
     @property
     def rule(self) -> str:
+        """All the rules and checks as one line of text."""
         text = " and ".join(map(str, self.rules))
         return f"{text}, given {' and '.join(map(str, self.requires))}" if self.requires else text
 
@@ -90,3 +71,19 @@ class Published:
         margin = 1.96 * error + 0.0005
         text = f"{value:.3f} ± {error:.3f}"
         return cls(text, value - margin, value + margin, source, settings=settings)
+
+    @classmethod
+    def about(cls, value: float, margin: float, source: str, **options: Any) -> "Published":
+        """A value that is known only to within a margin, such as one read off a figure."""
+        return cls(f"about {value:g}", value - margin, value + margin, source, **options)
+
+    @classmethod
+    def between(cls, low: float, high: float, source: str, **options: Any) -> "Published":
+        """A range that the source gives."""
+        return cls(f"{low:g} to {high:g}", low, high, source, **options)
+
+    @classmethod
+    def printed(cls, text: str, source: str, **options: Any) -> "Published":
+        """A number as it is printed, which stands for all those that round to it."""
+        margin = 0.5 * 10.0 ** -len(text.partition(".")[2])
+        return cls(text, float(text) - margin, float(text) + margin, source, **options)

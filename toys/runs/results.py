@@ -1,172 +1,32 @@
-"""What a finished run stores: `results.json` and `arrays.npz`, in format 1."""
+"""A finished run as Python sees it: what is stored, and its models, samples and figures."""
 
-import hashlib
-import io
-import json
-import re
-import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import lru_cache
-from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
-from zipfile import BadZipFile
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
-
-from toys.errors import InputError, did_you_mean
-from toys.runs.claims import Kind
-from toys.runs.files import drafted
+from toys.runs.loading.catalog import source_of
+from toys.runs.loading.source import Experiment
+from toys.runs.reporting import tables
+from toys.runs.reporting.display import Display
+from toys.runs.schema import StoredRun, read_run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from toys.runs.display import Display
-    from toys.runs.experiment import Experiment
+    from toys.runs.execution.reopen import Reopened
     from toys.training.job import Trained
 
-FORMAT = 1
-Verdict = Literal["holds", "fails", "inconclusive"]
-Scale = Literal["paper", "reduced", "analogue", "modified"]
 
-
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-AnyStored = TypeVar("AnyStored", bound=BaseModel)
-
-
-class Summary(Stored):
-    """One number per seed, their mean and its 95% interval."""
-
-    values: list[float | None]
-    mean: float | None
-    interval: tuple[float, float] | None
-
-
-class RuleResult(Summary):
-    rule: str
-    verdict: Verdict
-
-    @property
-    def terms(self) -> tuple[float, str, float]:
-        """The lower threshold, the quantity and the upper one, as the rule was when judged."""
-        match re.split(r" ([<>]) ", self.rule):
-            case [low, "<", quantity, "<", high]:
-                return float(low), quantity, float(high)
-            case [quantity, ">", low]:
-                return float(low), quantity, inf
-            case [quantity, "<", high]:
-                return -inf, quantity, float(high)
-        return -inf, self.rule, inf
-
-
-class Control(Summary):
-    label: str
-    metric: str
-
-
-class Comparison(Summary):
-    """Our values beside a published one. `matches` is None unless the setting is the paper's."""
-
-    metric: str
-    text: str
-    low: float
-    high: float
-    source: str
-    second_hand: bool
-    matches: bool | None
-
-
-class ClaimResult(Summary):
-    """The values and interval are those of the first rule."""
-
-    id: str
-    statement: str
-    rule: str
-    control: Control | None
-    published: Comparison | None
-    verdict: Verdict
-    note: str | None
-    extension: bool
-    rules: list[RuleResult]
-    requires: list[RuleResult]
-    kind: Kind
-    revised: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _kind_is_optional(cls, stored: Any) -> Any:
-        if isinstance(stored, dict) and "kind" not in stored:
-            return stored | {"kind": "extension" if stored.get("extension") else "paper"}
-        return stored
-
-
-class Difference(Stored):
-    setting: str
-    ours: Any
-    paper: Any
-
-
-class Divergence(Stored):
-    job: str
-    seed: int
-    step: int
-
-
-class Results(Stored):
+class Results(StoredRun):
     """A finished run. `toys.run` and `toys.load` return one."""
 
-    format: int = FORMAT
-    experiment: str
-    file: str | None = None  # the name of the user's own file, if the experiment is not built in
-    preset: str
-    scale: Scale
-    settings: dict[str, Any]
-    guessed: list[str]
-    differences: list[Difference]
-    departures: list[str]
-    seeds: list[int]
-    diverged: list[Divergence]
-    seconds: float
-    reused: int
-    metrics: dict[str, list[float | None]]
-    claims: list[ClaimResult]
-    comparisons: list[Comparison]
-    environment: dict[str, Any]
-    arrays_checksum: str | None = None
-    _folder: Path = PrivateAttr()
-    _source: Path | None = PrivateAttr(None)
-
-    @model_validator(mode="after")
-    def _every_seed_has_its_values(self) -> Self:
-        if not self.seeds or any(len(each) != len(self.seeds) for each in self.metrics.values()):
-            raise ValueError("the metrics must have one value for each seed")
-        return self
-
-    def attach(self, folder: Path, source: str | Path | None) -> None:
-        """Say where the arrays are, and which file of the user's may be run to draw or load."""
-        self._folder = folder.resolve()
-        self._source = None if source is None else Path(source).expanduser().resolve()
-
     @property
-    def folder(self) -> Path:
-        return self._folder
-
-    @property
-    def source(self) -> "Experiment":
-        from toys.runs.catalog import source_of
-
-        return source_of(self, self._source)
+    def source(self) -> Experiment:
+        """The experiment that made the run."""
+        return source_of(self)
 
     def trained(self, job: str | None = None, seed: int | None = None) -> "Trained":
         """What a job left: `model`, `untrained`, `data` and `history`. By default, the first's."""
-        from toys.runs.reopen import Reopened
-
-        return Reopened(self, seed).job(job)
+        return self._reopen(seed).job(job)
 
     def model(self, job: str | None = None, seed: int | None = None) -> Any:
         """A job's trained model. By default, that of the first job and the first seed."""
@@ -174,69 +34,20 @@ class Results(Stored):
 
     def sample(self, count: int, *, seed: int | None = None, draw: int = 0) -> dict[str, Any]:
         """Examples from a seed's world, with their ground truth. Each `draw` gives others."""
-        from toys.runs.reopen import Reopened
-
-        return Reopened(self, seed).sample(count, draw)
+        return self._reopen(seed).sample(count, draw)
 
     def figure(
         self, name: str | None = None, *, venue: str | None = None, width: str | float | None = None
     ) -> "Figure":
         """One of the run's figures, by default its first, for you to restyle and save."""
-        from toys.runs.drawing import figure_of
+        from toys.runs.reporting.drawing import figure_of  # matplotlib is slow to import
 
         return figure_of(self, name, venue, width)
 
-    @property
-    def measured_seeds(self) -> list[int]:
-        """The seeds that did not diverge, in the order of the rows that `results[name]` gives."""
-        lost = {divergence.seed for divergence in self.diverged}
-        return [seed for seed in self.seeds if seed not in lost]
+    def _reopen(self, seed: int | None) -> "Reopened":
+        from toys.runs.execution.reopen import Reopened  # JAX is slow to import
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        """A stored number or array, with a row per measured seed."""
-        if name in self.metrics:
-            by_seed = dict(zip(self.seeds, self.metrics[name], strict=True))
-            return np.array([by_seed[seed] for seed in self.measured_seeds], dtype=float)
-        with self._arrays() as arrays:
-            if name in arrays:
-                return np.asarray(arrays[name])
-        known = [*self.metrics, *self._array_names()]
-        raise InputError(f"The run has no measurement {name!r}.{did_you_mean(name, known)}")
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.metrics or name in self._array_names()
-
-    def _array_names(self) -> list[str]:
-        with self._arrays() as arrays:
-            return list(arrays)
-
-    def verify(self) -> None:
-        """Raise an `InputError` unless the arrays are those that these results were saved with."""
-        path = self.folder / "arrays.npz"
-        seen = path.stat() if path.is_file() else None
-        found = seen and _checksum(path, seen.st_size, seen.st_ctime_ns, seen.st_ino)
-        if not found or self.arrays_checksum not in (None, found):
-            fault = "damaged" if found else "missing"
-            raise InputError(f"{path} is {fault}. Repeat the run's command to measure it again.")
-
-    @contextmanager
-    def _arrays(self) -> Iterator[Any]:
-        path = self.folder / "arrays.npz"
-        self.verify()
-        try:
-            with np.load(path) as arrays:
-                yield arrays
-        except (OSError, ValueError, EOFError, BadZipFile, zlib.error) as error:
-            raise InputError(f"Cannot read {path}: {error}") from None
-
-    def columns(self, names: Iterable[str]) -> np.ndarray:
-        """Several numbers side by side, with a row per measured seed."""
-        return np.column_stack([self[name] for name in names])
-
-    def published(self, names: Iterable[str]) -> list[tuple[float, float] | None]:
-        """The published range of each of these metrics, where there is one."""
-        known = {each.metric: (each.low, each.high) for each in self.comparisons}
-        return [known.get(name) for name in names]
+        return Reopened(self, seed)
 
     def __repr__(self) -> str:
         return self._summary().as_text()
@@ -246,73 +57,8 @@ class Results(Stored):
     def _repr_html_(self) -> str:
         return self._summary().as_html()
 
-    def _summary(self) -> "Display":
-        from toys.runs import display, tables
-
-        return display.Display(tables.heading(self), tables.verdict_table(self), tables.notes(self))
-
-
-@lru_cache(maxsize=64)
-def _checksum(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def save(results: Results, arrays: Mapping[str, Any], folder: Path) -> Results:
-    """The old results stay until the new are whole on the disk. Their figures go with them."""
-    np.savez_compressed(packed := io.BytesIO(), **arrays)
-    checksum = hashlib.sha256(packed.getvalue()).hexdigest()
-    results = results.model_copy(update={"arrays_checksum": checksum})
-    text = as_json(results)
-    with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed.getvalue()):
-        if not _holds_the_same(folder, results):
-            remove_figures(folder / "figures")
-            (folder / "results.json").unlink(missing_ok=True)
-    return results
-
-
-def as_json(results: Results) -> bytes:
-    return results.model_dump_json(indent=1).encode() + b"\n"
-
-
-def _holds_the_same(folder: Path, new: Results) -> bool:
-    with suppress(InputError):
-        old = load(folder)
-        return (old.metrics, old.arrays_checksum) == (new.metrics, new.arrays_checksum)
-    return False
-
-
-def remove_figures(folder: Path) -> None:
-    """Only ours, which have both a caption and data."""
-    for caption in folder.glob("*.txt"):
-        if caption.with_suffix(".csv").exists():
-            for suffix in (".pdf", ".png", ".svg", ".csv", ".txt"):
-                caption.with_suffix(suffix).unlink(missing_ok=True)
-
-
-def read_versioned(path: Path) -> dict[str, Any]:
-    """One of a run folder's JSON files, if this release understands its format."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
-    if not isinstance(content, dict) or not isinstance(content.get("format"), int):
-        raise InputError(f"{path} was not written by toyworlds.")
-    if content["format"] > FORMAT:
-        raise InputError(
-            f"{path} is in format {content['format']}, and this release reads up to {FORMAT}. "
-            "Upgrade toyworlds."
-        )
-    return content
-
-
-def read_stored(kind: type[AnyStored], path: Path) -> AnyStored:
-    try:
-        return kind.model_validate(read_versioned(path))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{path} is damaged at {where or 'its top'}: {problem['msg']}.") from None
+    def _summary(self) -> Display:
+        return Display(tables.heading(self), tables.verdict_table(self), tables.notes(self))
 
 
 def load(folder: str | Path, *, experiment: str | Path | None = None) -> Results:
@@ -320,16 +66,4 @@ def load(folder: str | Path, *, experiment: str | Path | None = None) -> Results
 
     For a run of your own file, figures, models and samples need that file as `experiment`.
     """
-    folder = Path(folder).expanduser()
-    path = folder / "results.json"
-    if not path.is_file():
-        if (folder / "run.json").is_file():
-            raise InputError(f"The run in {folder} is unfinished. Repeat its command to resume it.")
-        if (folder / "sweep.json").is_file():
-            raise InputError(
-                f"{folder} is a sweep. Its runs are the folders in {folder / 'cells'}."
-            )
-        raise InputError(f"{folder} is not a run folder: there is no {path}.")
-    results = read_stored(Results, path)
-    results.attach(folder, experiment)
-    return results
+    return read_run(Results, folder, experiment)

@@ -10,26 +10,29 @@ from typing import TypeVar
 import jax
 
 from toys.errors import RunError
-from toys.runs import compilation, estimate, freshness, results
-from toys.runs.drawing import charts_of, draw
-from toys.runs.folder import Manifest, check, default_folder, hold
-from toys.runs.gather import environment, gather
-from toys.runs.hosts import Leader, together
-from toys.runs.placement import Placement, placed
-from toys.runs.plan import Plan
-from toys.runs.pools import Compiling, Done, InProcess, Pool, Workers
-from toys.runs.progress import Progress
-from toys.runs.request import Request
-from toys.runs.resources import Resources
-from toys.runs.schedule import Schedule
+from toys.runs.execution import estimate
+from toys.runs.execution.backends.hosts import Leader, together
+from toys.runs.execution.backends.local import Compiling, Done, InProcess, Pool, Workers
+from toys.runs.execution.gather import environment, gather
+from toys.runs.execution.placement import Placement, placed
+from toys.runs.execution.plan import Plan
+from toys.runs.execution.progress import Progress
+from toys.runs.execution.resources import Resources
+from toys.runs.execution.schedule import Schedule
+from toys.runs.execution.tasks import TaskRunner
+from toys.runs.execution.tracker import Tracker
+from toys.runs.loading.request import Request
+from toys.runs.reporting.drawing import charts_of, draw
+from toys.runs.results import Results, load
+from toys.runs.schema import save
 from toys.runs.settings import flatten
-from toys.runs.tasks import Workbench
-from toys.runs.tracker import Tracker
+from toys.runs.storage import compilation_cache, digests
+from toys.runs.storage.folder import Manifest, check, default_folder, hold
 
 Outcome = TypeVar("Outcome")
 Stages = Generator[None, None, Outcome]  # yields whenever it can only wait for a cluster
 _POLL_SECONDS = 0.5
-_BRIEF_STEPS = 10
+_FEW_STEPS = 10
 
 
 def plan_for(request: Request) -> Plan:
@@ -39,14 +42,14 @@ def plan_for(request: Request) -> Plan:
 def carry_out(
     work: Callable[[Placement], Stages[Outcome]],
     resources: Resources,
-    load: Callable[[Path], Outcome],
+    reopen: Callable[[Path], Outcome],
 ) -> Outcome:
-    """Take a run or a sweep to its end. `load` opens its folder on hosts other than the first."""
+    """Take a run or a sweep to its end. `reopen` reads its folder on all hosts but the first."""
 
     def lead() -> Outcome:
-        freshness.refuse_stale_imports()
+        digests.refuse_stale_imports()
         if resources.cache:
-            compilation.trim()
+            compilation_cache.trim()
         with closing(work(placement)) as stages:
             while True:
                 try:
@@ -56,7 +59,7 @@ def carry_out(
                 time.sleep(_POLL_SECONDS)
 
     with placed(resources) as placement:
-        return together(placement.devices, lead, load) if jax.process_count() > 1 else lead()
+        return together(placement.devices, lead, reopen) if jax.process_count() > 1 else lead()
 
 
 def execute(
@@ -67,35 +70,39 @@ def execute(
     *,
     began: float,
     stem: Path | None = None,
-) -> Stages[results.Results]:
-    """Without `out`, the run takes a folder named after `stem`, or after itself under `runs/`."""
+    trainings: dict[str, bool] | None = None,
+) -> Stages[Results]:
+    """Carry out one run in `out`, or else in a folder named after `stem` or after the run.
+
+    The cells of a sweep share `trainings`, so that each model is trained by only one of them.
+    """
     plan, seeds, cluster = plan_for(request), request.seeds, placement.resources.cluster
     workers = placement.workers(max(1, len(plan.jobs)) * len(seeds))
-    estimate.refuse_crowd(placement, workers)
+    estimate.refuse_too_many_workers(placement, workers)
     with closing(_pool(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
-        code, files = freshness.code_digest(request), freshness.input_files(request)
+        code, files = digests.code_digest(request), digests.input_files(request)
         plan.trace()
         estimate.refuse_oversized(plan, placement, workers)
         if request.experiment.file:
-            plan.rehearse()
+            plan.check_first_step()
         identities = {(name, s): plan.identity(name, s) for s in seeds for name in plan.jobs}
         manifest = Manifest.of(request, {f"{n}/{s}": each for (n, s), each in identities.items()})
         folder = out or default_folder(manifest, stem)
         check(folder, manifest)
         with hold(folder, manifest):
             schedule = Schedule(
-                Workbench(plan, folder, identities, placement.devices),
+                TaskRunner(plan, folder, identities, placement.devices),
                 seeds,
                 use_cache=placement.resources.cache,
                 group_bytes=placement.group_bytes,
-                trainings=placement.trainings,
+                trainings={} if trainings is None else trainings,
             )
             earlier, reused = manifest.seconds, manifest.reused
 
             def keep_time(done: Done | None = None) -> None:
-                if done and done.death:
-                    progress.say(f"{done.death} The other jobs go on.")
+                if done and done.failure:
+                    progress.say(f"{done.failure} The other jobs go on.")
                 manifest.seconds = round(earlier + time.monotonic() - began, 1)
                 manifest.reused = reused + schedule.reused
                 manifest.write(folder)
@@ -115,13 +122,13 @@ def execute(
                 pool.close()
                 with suppress(OSError):  # which would hide the error that stopped the run
                     keep_time()
-            if schedule.deaths:
+            if schedule.failures:
                 rest = "Everything else is kept, and the same command resumes the run."
-                raise RunError("\n".join([*schedule.deaths, rest]))
-            freshness.refuse_changed_files(files, freshness.input_files(request))
+                raise RunError("\n".join([*schedule.failures, rest]))
+            digests.refuse_changed_files(files, digests.input_files(request))
 
             progress.stage("drawing figures")
-            outcome, arrays = gather(
+            stored, arrays = gather(
                 request,
                 schedule.measured,
                 schedule.diverged,
@@ -129,9 +136,10 @@ def execute(
                 reused=manifest.reused,
                 environment=environment(placement, workers, schedule.devices),
             )
-            outcome = results.save(outcome, arrays, folder)
-            outcome.attach(folder, request.experiment.path if request.experiment.file else None)
-            manifest.code = freshness.UNDRAWN + code
+            save(stored, arrays, folder)
+            own_file = request.experiment.path if request.experiment.file else None
+            outcome = load(folder, experiment=own_file)
+            manifest.code = digests.UNDRAWN + code
             manifest.write(folder)
             if outcome.measured_seeds:
                 draw(partial(charts_of, outcome), folder / "figures")
@@ -143,11 +151,11 @@ def execute(
 def _pool(request: Request, plan: Plan, placement: Placement, workers: int) -> Pool:
     if not workers:
         return Leader() if jax.process_count() > 1 else InProcess()
-    brief = request.preset == "smoke" and all(j.steps <= _BRIEF_STEPS for j in plan.jobs.values())
-    compiling: Compiling = "brief" if brief else "optimised"
+    few_steps = request.preset == "smoke" and all(j.steps <= _FEW_STEPS for j in plan.jobs.values())
+    compiling: Compiling = "unoptimised" if few_steps else "optimised"
     if placement.resources.cluster:
-        from toys.runs.cluster import Cluster
+        from toys.runs.execution.backends.slurm import Cluster
 
-        source = freshness.source_digest(request.experiment)
+        source = digests.source_digest(request.experiment)
         return Cluster(workers, placement.resources, compiling, source)
     return Workers(workers, plan, compiling, cache=placement.resources.cache)

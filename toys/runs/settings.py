@@ -13,7 +13,9 @@ from toys.errors import InputError, did_you_mean
 
 MAX_STEPS = 1_000_000_000
 MAX_BATCH = 1_000_000
-TWO_WAYS = re.compile(r"\d{1,3}\.000")  # 10.000 is ten to some people, and ten thousand to others
+AMBIGUOUS_THOUSANDS = re.compile(
+    r"\d{1,3}\.000"
+)  # 10.000 is ten to some people, and ten thousand to others
 MISPLACED_COMMA = re.compile(r"\d,0\d+(,|$)")  # 0,01 and 1,024 are no lists of two numbers
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -67,11 +69,13 @@ Several = Annotated[tuple[Value, ...], Distinct, Field(min_length=1)]
 class Train(Section):
     """The recipe that `toys.training.optimizers.adamw` takes."""
 
-    steps: int = setting(1000, "Optimiser steps; 0 leaves it untrained", ge=0, le=MAX_STEPS)
-    batch_size: int = setting(256, "Examples per step", ge=1, le=MAX_BATCH)
-    learning_rate: float = setting(1e-3, "AdamW's peak rate", gt=0)
-    schedule: Literal["constant", "cosine"] = setting("constant", "How the rate changes")
-    weight_decay: float = setting(0.0, "Decoupled decay of every parameter", ge=0)
+    steps: int = setting(
+        1000, "Number of optimiser steps; 0 leaves the model untrained", ge=0, le=MAX_STEPS
+    )
+    batch_size: int = setting(256, "Number of examples in a step", ge=1, le=MAX_BATCH)
+    learning_rate: float = setting(1e-3, "Peak learning rate of AdamW", gt=0)
+    schedule: Literal["constant", "cosine"] = setting("constant", "How the learning rate changes")
+    weight_decay: float = setting(0.0, "Decoupled weight decay of every parameter", ge=0)
     clip_norm: float | None = setting(None, "Largest gradient norm; none does not clip", gt=0)
 
 
@@ -88,6 +92,12 @@ def fields(section: Section, prefix: str = "") -> Iterator[tuple[str, FieldInfo,
 def flatten(section: Section) -> dict[str, Any]:
     """Values by dotted key, as they are stored in JSON."""
     return {key: list(v) if isinstance(v, tuple) else v for key, _, v in fields(section)}
+
+
+def differences(ours: Section, theirs: Section) -> dict[str, tuple[Any, Any]]:
+    """Both values of each setting in which two sections differ."""
+    other = flatten(theirs)
+    return {key: (value, other[key]) for key, value in flatten(ours).items() if value != other[key]}
 
 
 def guessed(section: Section) -> list[str]:
@@ -185,7 +195,7 @@ def _convert(value: Any, annotation: Any) -> Any:
         choices = {each for each in get_args(annotation) if isinstance(each, str)}
         if (word := value.strip().lower()) in choices:
             return word
-        if TWO_WAYS.fullmatch(word) and _is_whole(annotation):
+        if AMBIGUOUS_THOUSANDS.fullmatch(word) and _is_whole(annotation):
             return word
         if annotation is bool and word in _SWITCHES:
             return _SWITCHES[word]
@@ -218,9 +228,11 @@ def _explain(error: ValidationError, changes: Mapping[str, Any]) -> str:
     if key not in changes:
         return f"These settings conflict: {reason}."
     hint = ""
-    if isinstance(changes[key], str) and re.fullmatch(r"[-+]?\d+,\d+(e-?\d+)?", changes[key]):
+    has_comma = isinstance(changes[key], str) and re.fullmatch(
+        r"[-+]?\d+,\d+(e-?\d+)?", changes[key]
+    )
+    if problem["type"] == "float_type" and has_comma:
         hint = " Write a decimal point, not a comma, or use `toys sweep` for several values."
-        hint *= problem["type"] == "float_type"
     if problem["type"] == "int_type" and re.fullmatch(r"\d+([,.]\d+)+", as_text(changes[key])):
         hint = " Write thousands as 10_000 or 1e4, or use `toys sweep` for several values."
     if problem["type"] == "literal_error":

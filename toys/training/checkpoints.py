@@ -75,7 +75,7 @@ class Store:
             raise RunError(f"The checkpoint {steps[-1]} belongs to another job. Remove it.")
         return status
 
-    def mend(self) -> None:
+    def remove_damaged(self) -> None:
         """Remove damaged checkpoints until the newest is whole."""
         for path in reversed(self._steps()):
             if _intact(path):

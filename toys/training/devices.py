@@ -43,20 +43,31 @@ def host_device() -> Any:
 def describe(devices: Sequence[Any]) -> str:
     first, hosts = devices[0], len({device.process_index for device in devices})
     kind = "cpu" if first.platform == "cpu" else f"{first.platform} ({first.device_kind})"
-    return f"{len(devices)} x " * (len(devices) > 1) + kind + f" on {hosts} hosts" * (hosts > 1)
+    if len(devices) > 1:
+        kind = f"{len(devices)} x {kind}"
+    return f"{kind} on {hosts} hosts" if hosts > 1 else kind
 
 
 def ask_for_determinism() -> bool:
-    """False if it is too late, since XLA reads its flags when the first device is used."""
-    from jax._src.xla_bridge import backends_are_initialized
-
+    """Set XLA's flag for it. False if that is too late, since a device has been used already."""
     flags = os.environ.get("XLA_FLAGS", "")
     if DETERMINISTIC_FLAG in flags:
         return True
-    if backends_are_initialized():
+    if _devices_started():
         return False
     os.environ["XLA_FLAGS"] = f"{flags} {DETERMINISTIC_FLAG}".strip()
     return True
+
+
+def _devices_started() -> bool:
+    """JAX refuses to change its number of CPU devices once it has started any."""
+    count = jax.config.values["jax_num_cpu_devices"]
+    try:
+        jax.config.update("jax_num_cpu_devices", count + 2)
+    except RuntimeError:
+        return True
+    jax.config.update("jax_num_cpu_devices", count)
+    return False
 
 
 class Layout(NamedTuple):

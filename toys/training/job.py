@@ -26,7 +26,7 @@ class Context(NamedTuple):
 _Evaluation = Callable[[Any, Context], tuple[Array, PyTree]]  # a loss and its gradient
 
 
-def _stand_still(state: PyTree, context: Context) -> tuple[PyTree, Metrics]:
+def _no_update(state: PyTree, context: Context) -> tuple[PyTree, Metrics]:
     return state, {}
 
 
@@ -39,7 +39,7 @@ class Job:
     """Everything but `data` is traced by JAX, so it must be pure. `fit` builds the usual job."""
 
     init: Callable[[Context], PyTree]
-    step: Callable[[Any, Context], tuple[PyTree, Metrics]] = _stand_still
+    step: Callable[[Any, Context], tuple[PyTree, Metrics]] = _no_update
     """Returns the next state and metrics to average. A non-finite `loss` stops the seed."""
     steps: int = 0
     model: Callable[[Any], Any] = _itself
@@ -67,8 +67,8 @@ def fit(
 ) -> Job:
     """The usual job: minimise `loss(model, context)`. The options are the fields of `Job`.
 
-    Each step averages the gradient over `passes` calls of the loss, with different keys. With
-    `bfloat16`, the loss gets a rounded copy of the model on a GPU or TPU.
+    `passes` is gradient accumulation: each step averages so many calls of the loss, with different
+    keys. With `bfloat16`, the loss gets a rounded copy of the model on a GPU or TPU.
     """
     evaluate = _rounded_on_accelerators(loss) if bfloat16 else jax.value_and_grad(loss)
     evaluate = _averaged(evaluate, passes) if passes > 1 else evaluate
@@ -89,7 +89,7 @@ def fit(
 def spaced_steps(steps: int, count: int, span: float) -> tuple[int, ...]:
     """Up to `count` steps in equal ratios, from a `span`th of the run to its end."""
     return tuple(
-        sorted({round(steps * share) for share in np.geomspace(1 / span, 1, count).tolist()})
+        sorted({round(steps * fraction) for fraction in np.geomspace(1 / span, 1, count).tolist()})
     )
 
 

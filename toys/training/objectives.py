@@ -15,7 +15,7 @@ Mask = Bool[Array, "*batch"]
 def cross_entropy(
     logits: Logits, labels: Labels, mask: Mask | None = None, *, smoothing: float = 0.0
 ) -> Float[Array, ""]:
-    """The mean over unmasked tokens. `smoothing` spreads that share of each label evenly."""
+    """The mean over unmasked tokens. `smoothing` spreads that fraction of each label evenly."""
     classes = logits.shape[-1]
     if jnp.shape(labels) != logits.shape[:-1]:
         raise InputError(
@@ -39,18 +39,18 @@ def expected_cross_entropy(
 
 
 def exact_match(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
-    """The share of sequences (on the last axis) whose unmasked tokens are all right."""
+    """The fraction of sequences (on the last axis) whose unmasked tokens are all right."""
     return jnp.all(logits.argmax(-1) == labels, axis=-1, where=mask).mean()
 
 
 def contrastive(
-    logits: Float[Array, "images captions"], chances: Float[Array, "images captions"]
+    logits: Float[Array, "images captions"], probabilities: Float[Array, "images captions"]
 ) -> Float[Array, ""]:
     """CLIP's loss, less the log of the batch size, with a distribution of captions for each image.
 
     A caption counts as a negative as often as the batch is expected to hold it.
     """
-    weights = chances / len(chances)
+    weights = probabilities / len(probabilities)
     over_captions = jax.nn.logsumexp(logits, 1, b=weights.sum(0), keepdims=True)
-    over_images = jax.nn.logsumexp(logits, 0, b=1 / len(chances))
+    over_images = jax.nn.logsumexp(logits, 0, b=1 / len(probabilities))
     return jnp.sum(weights * ((over_captions + over_images) / 2 - logits))

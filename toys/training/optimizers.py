@@ -55,7 +55,7 @@ def with_muon(
     """AdamW that decays only weights. Given a Muon rate, the leaves marked `matrices` take that."""
     warmup = round(recipe.warmup * recipe.steps)
 
-    def share(step: Array) -> Array:
+    def fraction(step: Array) -> Array:
         rising = jnp.minimum((step + 1) / max(warmup, 1), 1)
         done = jnp.clip((step - warmup) / max(recipe.steps - warmup, 1), 0)
         if recipe.schedule == "cosine":
@@ -67,7 +67,7 @@ def with_muon(
     def descend(direction: optax.GradientTransformation, peak: float) -> Any:
         decay = optax.add_decayed_weights(recipe.weight_decay, lambda tree: _named(tree, "weight"))
         return optax.chain(
-            direction, decay, optax.scale_by_learning_rate(lambda i: peak * share(i))
+            direction, decay, optax.scale_by_learning_rate(lambda i: peak * fraction(i))
         )
 
     optimizer = descend(optax.scale_by_adam(b2=second_moment), recipe.learning_rate)

@@ -24,8 +24,8 @@ def belongs(forms: Int[Array, "count length"], part: Part) -> Bool[Array, " coun
 def draws_for(count: int, part: Part) -> int:
     """How many examples to draw so that `count` of them almost surely belong to the part."""
     first, stop = _TENTHS[part]
-    share = (stop - first) / 10
-    return int((count + 5 * (count * (1 - share)) ** 0.5 + 8) / share)
+    fraction = (stop - first) / 10
+    return int((count + 5 * (count * (1 - fraction)) ** 0.5 + 8) / fraction)
 
 
 def first_copies(forms: Int[np.ndarray, "count length"]) -> Int[np.ndarray, " distinct"]:

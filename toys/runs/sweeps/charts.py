@@ -8,11 +8,18 @@ import numpy as np
 
 from toys.plotting.charts import Chart
 from toys.plotting.panels import Panel
+from toys.runs.reporting.sheets import estimate_of
+from toys.runs.reporting.verdict_charts import (
+    KEY,
+    Across,
+    mark_verdicts,
+    quantity,
+    rule_panel,
+    rules_at,
+)
 from toys.runs.settings import as_text
 from toys.runs.sweeps.grid import describe_point
 from toys.runs.sweeps.stored import Sweep
-from toys.runs.tidy import estimate_of
-from toys.runs.verdict_charts import KEY, Across, mark_verdicts, quantity, rule_panel, rules_at
 
 
 def sweep_charts(sweep: Sweep) -> Iterator[Chart]:
@@ -105,6 +112,5 @@ def _provenance(sweep: Sweep) -> str:
     )
     changes = f", with {describe_point(sweep.fixed)}" if sweep.fixed else ""
     missing = sum(not cell.folder for cell in sweep.cells)
-    return f"{seeds}. Preset {sweep.preset}{changes}." + f" Cells with no result: {missing}." * (
-        missing > 0
-    )
+    text = f"{seeds}. Preset {sweep.preset}{changes}."
+    return f"{text} Cells with no result: {missing}." if missing else text

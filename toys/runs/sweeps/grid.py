@@ -8,7 +8,7 @@ from math import prod
 from typing import Any
 
 from toys.errors import InputError
-from toys.runs.request import Request
+from toys.runs.loading.request import Request
 from toys.runs.settings import MISPLACED_COMMA, as_text, flatten
 
 MAX_CELLS = 1000

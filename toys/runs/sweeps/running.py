@@ -10,18 +10,19 @@ from itertools import islice
 from pathlib import Path
 
 from toys.errors import InputError, RunError, explain
-from toys.runs.files import write_atomically
-from toys.runs.folder import Manifest, is_used, locked, namesakes
-from toys.runs.freshness import UNDRAWN, code_digest, refuse_changed_code
-from toys.runs.placement import Placement
-from toys.runs.progress import Progress
-from toys.runs.request import Request
-from toys.runs.resources import MAX_WORKERS
-from toys.runs.results import Results, load, remove_figures
+from toys.files.atomic import write_atomically
+from toys.runs.execution.placement import Placement
+from toys.runs.execution.progress import Progress
+from toys.runs.execution.resources import MAX_WORKERS
+from toys.runs.loading.request import Request
+from toys.runs.reporting.tables import divergences
+from toys.runs.results import Results, load
 from toys.runs.runner import Stages, execute
+from toys.runs.schema import remove_figures
+from toys.runs.storage.digests import UNDRAWN, code_digest, refuse_changed_code
+from toys.runs.storage.folder import Manifest, is_used, locked, numbered_folders
 from toys.runs.sweeps.grid import Grid, describe_point
 from toys.runs.sweeps.stored import Cell, Sweep, load_sweep
-from toys.runs.tables import divergences
 
 _LONGEST_NAME = 100
 _MOST_OPEN_CELLS = 32
@@ -42,7 +43,7 @@ def run_sweep(
         cells=[Cell(values=grid.point(request)) for request in grid.requests],
     )
     stem = Path("runs", f"{sweep.experiment}-{sweep.preset}-sweep")
-    folder = out or next(each for each in namesakes(stem) if not _conflict(each, sweep))
+    folder = out or next(each for each in numbered_folders(stem) if not _conflict(each, sweep))
     if reason := _conflict(folder, sweep):
         raise InputError(f"{folder} {reason}. Choose another folder with --out, or remove it.")
     codes = [code_digest(request) for request in grid.requests]
@@ -55,16 +56,25 @@ def run_sweep(
             _remove_outputs(folder)
         sweep.write(folder)
         refusals: list[InputError] = []
+        trainings: dict[str, bool] = {}
 
         def run_cell(index: int) -> Stages[None]:
             cell, request, stem = sweep.cells[index], grid.requests[index], stems[index]
             title = f"Cell {index + 1} of {len(stems)}, {describe_point(cell.values)}"
-            display.say(title + ": already finished" * bool(cell.folder))
+            display.say(f"{title}: already finished" if cell.folder else title)
             if cell.folder:
                 return
             refuse_changed_code(codes[index], code_digest(request))  # which workers would import
             try:
-                stages = execute(request, None, display, share, began=time.monotonic(), stem=stem)
+                stages = execute(
+                    request,
+                    None,
+                    display,
+                    per_cell,
+                    began=time.monotonic(),
+                    stem=stem,
+                    trainings=trainings,
+                )
                 cell = _record(cell, (yield from stages))
             except Exception as error:
                 if isinstance(error, OSError) and error.errno in _NO_ROOM:
@@ -79,7 +89,7 @@ def run_sweep(
             sweep.cells[index] = cell
             sweep.write(folder)
 
-        at_once, share = _share_out(placement, len(stems), len(first.seeds))
+        at_once, per_cell = _share_out(placement, len(stems), len(first.seeds))
         yield from _interleave(map(run_cell, range(len(stems))), at_once)
         if len(refusals) == len(stems) and not any(cell.folder for cell in sweep.cells):
             raise refusals[0]
@@ -121,7 +131,7 @@ def _folder_name(cell: Cell) -> str:
 
 def _finished(request: Request, stem: Path, code: str) -> Results | None:
     wanted = Manifest.of(request)
-    for folder in namesakes(stem):
+    for folder in numbered_folders(stem):
         try:
             held = Manifest.read(folder)
             same = held and (held.settings, held.seeds) == (wanted.settings, wanted.seeds)
@@ -168,9 +178,9 @@ def _remove_outputs(folder: Path) -> None:
 
 
 def _write_outputs(sweep: Sweep) -> None:
-    from toys.runs.drawing import draw
+    from toys.runs.reporting.drawing import draw
     from toys.runs.sweeps.charts import sweep_charts
-    from toys.runs.tidy import sweep_sheets
+    from toys.runs.sweeps.sheets import sweep_sheets
 
     for name, text in sweep_sheets(sweep).items():
         write_atomically(sweep.folder / name, text.encode())

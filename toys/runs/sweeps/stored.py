@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field, PrivateAttr
 
 from toys.errors import InputError
-from toys.runs.files import write_atomically
-from toys.runs.results import FORMAT, ClaimResult, Results, Stored, load, read_stored
+from toys.files.atomic import write_atomically
+from toys.runs.reporting.display import Display
+from toys.runs.reporting.tables import Table, with_interval
+from toys.runs.results import Results, load
+from toys.runs.schema import FORMAT, ClaimResult, Stored, read_stored
 from toys.runs.settings import as_text
 from toys.runs.sweeps.grid import describe_point
-from toys.runs.tables import Table, with_interval
-
-if TYPE_CHECKING:
-    from toys.runs.display import Display
 
 
 class Cell(Stored):
@@ -72,9 +71,8 @@ class Sweep(Stored):
     def write(self, folder: Path) -> None:
         write_atomically(folder / "sweep.json", self.model_dump_json(indent=1).encode() + b"\n")
 
-    def summary(self) -> "Display":
-        from toys.runs.display import Display
-
+    def summary(self) -> Display:
+        """A table of every claim in every cell."""
         rows: list[tuple[str, ...]] = [
             (
                 name,

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from toys.errors import InputError, did_you_mean
+from toys.files.atomic import write_atomically
 from toys.plotting.venues import page_for
-from toys.runs import catalog
-from toys.runs.files import write_atomically
 from toys.runs.results import Results
+from toys.runs.shipped import every_shipped
 from toys.runs.writeup.sections import Comparison, Files, Runs, open_sections
 
 FORMATS = ("pdf", "png", "svg")
@@ -32,8 +32,8 @@ def plot(
     """
     formats, page = _checked(formats), page_for(venue, width)
     sections, root = open_sections(run, experiment), _folder(out) if out else None
-    from toys.runs.drawing import draw
-    from toys.runs.folder import refuse_if_held
+    from toys.runs.reporting.drawing import draw
+    from toys.runs.storage.folder import refuse_if_held
 
     written = []
     for section in sections:
@@ -66,7 +66,7 @@ def report(
     _folder(path.parent)
     _refuse_foreign(path)
     sections = open_sections(
-        catalog.every_shipped() if run is None else run, experiment, compare=run is not None
+        every_shipped() if run is None else run, experiment, compare=run is not None
     )
     from toys.runs.writeup.report import report_html
 

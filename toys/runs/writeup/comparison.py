@@ -8,12 +8,12 @@ from matplotlib.ticker import FixedLocator
 from toys.plotting.charts import Chart
 from toys.plotting.panels import Drawn
 from toys.plotting.style import COLOURS
-from toys.runs.drawing import charts_of
+from toys.runs.reporting.drawing import charts_of
+from toys.runs.reporting.tables import Table
+from toys.runs.reporting.verdict_charts import KEY, rule_panel
 from toys.runs.results import Results
 from toys.runs.settings import as_text
 from toys.runs.sweeps.stored import claims_across
-from toys.runs.tables import Table
-from toys.runs.verdict_charts import KEY, rule_panel
 
 _MOST_PANELS = 12
 Series = dict[str, list[Drawn]]  # by run
@@ -47,7 +47,7 @@ def comparison_charts(runs: Mapping[str, Results]) -> Iterator[Chart]:
     if len(runs) <= len(COLOURS):
         for name, series in _series(runs).items():
             for start in range(0, len(series), _MOST_PANELS):
-                suffix = f"-{1 + start // _MOST_PANELS}" * (start > 0)
+                suffix = f"-{1 + start // _MOST_PANELS}" if start else ""
                 yield _overlay(name + suffix, series[start:][:_MOST_PANELS], list(runs), ending)
 
 

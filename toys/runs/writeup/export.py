@@ -4,14 +4,16 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from toys.files.atomic import write_atomically
 from toys.plotting.venues import Page
-from toys.runs.drawing import draw
-from toys.runs.files import write_atomically
-from toys.runs.results import ClaimResult, Results
+from toys.runs.reporting.drawing import draw
+from toys.runs.reporting.sheets import run_sheets
+from toys.runs.reporting.tables import number
+from toys.runs.results import Results
+from toys.runs.schema import ClaimResult
 from toys.runs.sweeps.grid import describe_point
+from toys.runs.sweeps.sheets import sweep_sheets
 from toys.runs.sweeps.stored import Sweep
-from toys.runs.tables import number
-from toys.runs.tidy import run_sheets, sweep_sheets
 from toys.runs.writeup.commands import as_argument
 from toys.runs.writeup.facts import Facts, facts_of
 from toys.runs.writeup.latex import bibtex, booktabs, citation_key, escape, macro_name
@@ -145,5 +147,5 @@ def _script(sections: Sequence[Section], facts: Sequence[Facts], options: Sequen
     export = ["toys", "export", *(f"runs/{s.slug}" for s in stored), *own, *options]
     # Status 1 is a diverged seed or a failed cell, which the original may have had too.
     lines = [f"{each.command} || [ $? -eq 1 ]" for each in facts if each.command]
-    where = ["# Run it in the folder that holds your experiment's file."] * bool(files)
+    where = ["# Run it in the folder that holds your experiment's file."] if files else []
     return "\n".join([*where, "set -e", *lines, shlex.join([*export, "--out", "remade"]), ""])

@@ -4,13 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from toys.errors import InputError
-from toys.runs import tables
 from toys.runs.experiment import Paper
-from toys.runs.progress import duration
+from toys.runs.reporting import tables
+from toys.runs.reporting.tables import Table, duration
 from toys.runs.results import Results
 from toys.runs.settings import as_text
 from toys.runs.sweeps.stored import Sweep, claims_across
-from toys.runs.tables import Table
 from toys.runs.writeup.commands import remake
 from toys.runs.writeup.comparison import differing_settings
 from toys.runs.writeup.sections import Comparison, Section
@@ -99,7 +98,7 @@ def _settings(results: Results, swept: tuple[str, ...]) -> Table:
 
 def _departures(results: Results) -> list[str]:
     unstated = f"The paper does not state {', '.join(results.guessed)}."
-    return results.departures + [unstated] * bool(results.guessed)
+    return [*results.departures, unstated] if results.guessed else results.departures
 
 
 def _cost(runs: list[Results]) -> str:

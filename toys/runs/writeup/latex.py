@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from toys.runs.experiment import Paper
-from toys.runs.tables import Table
+from toys.runs.reporting.tables import Table
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _MATHS = {"±": "pm", "×": "times", "≈": "approx", "≤": "le", "≥": "ge", "→": "to"}  # noqa: RUF001

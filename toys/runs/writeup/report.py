@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from toys.plotting.style import house_style
-from toys.runs import catalog
 from toys.runs.results import Results
+from toys.runs.shipped import is_shipped
 from toys.runs.writeup.facts import facts_of
 from toys.runs.writeup.sections import Section
 
@@ -65,7 +65,7 @@ def _tally(section: Section) -> Counter[str]:
 
 def _pictures(section: Section) -> Iterator[Picture]:
     run = section.subject
-    shipped = run.folder if isinstance(run, Results) and catalog.is_shipped(run) else None
+    shipped = run.folder if isinstance(run, Results) and is_shipped(run) else None
     for chart in section.charts():
         drawn = shipped and shipped / f"{chart.name}.png"  # laying a chart out is the slow part
         png = drawn.read_bytes() if drawn and drawn.is_file() else chart.render("png")
@@ -77,8 +77,8 @@ def _replays(section: Section) -> list[Any]:
     if not isinstance(run, Results) or not run.measured_seeds:
         return []
     source = run.source
-    if not hasattr(source.module, "replays"):
+    if not hasattr(source.plots, "replays"):
         return []
-    with source.plainly("making its replays"):
-        replays = source.module.replays(source.full_settings(run.settings), run)
+    with source.explaining_errors("making its replays"):
+        replays = source.plots.replays(source.full_settings(run.settings), run)
         return [replay for replay in replays if replay.frames]

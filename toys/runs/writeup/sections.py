@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toys.errors import InputError
-from toys.runs import catalog
+from toys.runs.loading import catalog
 from toys.runs.results import Results, load
 from toys.runs.sweeps.stored import Sweep, load_sweep
 
@@ -34,7 +34,7 @@ class Section:
     subject: Results | Sweep | Comparison
 
     def charts(self) -> Iterator["Chart"]:
-        from toys.runs.drawing import charts_of
+        from toys.runs.reporting.drawing import charts_of
         from toys.runs.sweeps.charts import sweep_charts
         from toys.runs.writeup.comparison import comparison_charts
 

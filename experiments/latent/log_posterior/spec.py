@@ -1,0 +1,213 @@
+"""The paper's citation, settings, presets, claims and published values."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from toys.runs.claims import Claim, Published
+from toys.runs.experiment import Paper, Preset
+from toys.runs.metrics import FRACTION, R2, Metric, grid
+from toys.runs.settings import MAX_BATCH, MAX_STEPS, Section, Several, Train, setting, under
+
+PAPER = Paper(
+    "I Predict Therefore I Am: Is Next Token Prediction Enough to Learn Human-Interpretable "
+    "Concepts from Data?",
+    authors=("Liu", "Gong", "Cai", "Gao", "Zhang", "Huang", "Gong", "van den Hengel", "Shi"),
+    year=2025,
+    arxiv="2503.08980",
+)
+DEPARTURES = (
+    "On random graphs, bits are added until the Bayes ceiling is reached. The paper says only that "
+    "there are enough.",
+    "Probes are scored exactly, over every input. Published accuracies are taken to be per latent.",
+    "The world of noisy bits is ours. Its models are given whole distributions of tokens.",
+    "The authors' dictionaries are of Pythia, scored against probes. Ours are of a toy model, "
+    "scored against the exact posterior, with latents in units of the features' spread. The "
+    "weight of their penalty stays fixed as its power falls.",
+)
+
+
+class World(Section):
+    observed: Several[Annotated[int, Field(ge=2, le=24)]] = setting(
+        tuple(range(4, 11)), "Numbers of observed bits for the chain of three latents"
+    )
+    latents: Several[Annotated[int, Field(ge=2, le=10)]] = setting(
+        (4, 5, 6, 7, 8), "Numbers of latents in the random graphs"
+    )
+    edges: Several[Annotated[int, Field(ge=0, le=45)]] = setting(
+        (1, 2, 3), "Expected numbers of edges per latent in those graphs"
+    )
+    ceiling: float = setting(
+        0.95, "Bayes accuracy that a graph's bits must allow", guessed=True, gt=0.5, lt=1
+    )
+    lowest: float = setting(0.2, "Lowest conditional probability of a latent", gt=0, le=0.5)
+
+
+class Noisy(Section):
+    size: int = setting(10, "Number of observed bits", guessed=True, ge=6, le=14)
+    tokens: int = setting(32, "Number of tokens to predict", guessed=True, ge=2, le=1024)
+    noises: Several[Annotated[float, Field(gt=0, lt=0.5)]] = setting(
+        (0.01, 0.05, 0.2), "Probabilities of flipping a bit", guessed=True
+    )
+    sharpness: Several[Annotated[float, Field(gt=0, le=30)]] = setting(
+        (0.5, 2.0, 8.0), "Scales of the tokens' true logits", guessed=True
+    )
+
+
+class Model(Section):
+    width: int = setting(256, "Width of the embedding and of each layer", ge=2, le=8192)
+    layers: int = setting(3, "Number of layers, each with batch normalisation", ge=1, le=64)
+
+
+class Training(Train):
+    steps: int = setting(5000, "Number of optimiser steps", guessed=True, ge=0, le=MAX_STEPS)
+    batch_size: int = setting(256, "Number of examples in a step", guessed=True, ge=2, le=MAX_BATCH)
+    learning_rate: float = setting(1e-4, "Peak learning rate of AdamW", gt=0)
+
+
+class Dictionaries(Section):
+    latents: int = setting(64, "Size of the structured autoencoder", guessed=True, ge=8, le=4096)
+    steps: int = setting(20_000, "Number of Adam steps", ge=0, le=MAX_STEPS)
+    batch_size: int = setting(
+        1024, "Number of examples in a step", guessed=True, ge=1, le=MAX_BATCH
+    )
+    learning_rate: float = setting(1e-4, "Adam's learning rate", gt=0)
+    penalty: float = setting(0.1, "Weight of sparsity beside the unexplained variance", gt=0)
+    low_rank_weight: float = setting(0.1, "Weight of the nuclear norm within that penalty", gt=0)
+
+
+class Settings(Section):
+    world: World = World()
+    noisy: Noisy = Noisy()
+    model: Model = Model()
+    train: Training = Training()
+    dictionary: Dictionaries = Dictionaries()
+
+
+PRESETS = {
+    "smoke": Preset(
+        under("world", observed=(4,), latents=(4,), edges=(1,))
+        | under("noisy", size=6, noises=(0.05,), sharpness=(2.0,))
+        | under("model", width=8, layers=1)
+        | under("train", steps=2, batch_size=8)
+        | under("dictionary", latents=8, steps=2, batch_size=8),
+        seeds=1,
+    ),
+    "quick": Preset(
+        under("world", observed=(4, 6, 8, 10), latents=(4, 6, 8), edges=(1, 3))
+        | under("noisy", sharpness=(0.5, 8.0))
+        | under("train", steps=1000, batch_size=128, learning_rate=0.002, schedule="cosine")
+        | under("dictionary", steps=2000, batch_size=128, learning_rate=0.002)
+    ),
+    "paper": Preset(seeds=5),
+}
+
+REGRESSORS = {"log-posterior": "Log-posterior", "posterior": "Posterior", "bits": "Raw bits"}
+DICTIONARIES = {
+    "structured": "Structured",
+    "annealed": "p-annealing",
+    "top-k": "Top-k",
+    "batch-top-k": "Batch top-k",
+}
+
+
+def chains(s: Settings) -> dict[str, dict[str, Any]]:
+    return grid("chain-{size}", size=sorted(s.world.observed))
+
+
+def graphs(s: Settings) -> dict[str, dict[str, Any]]:
+    return grid("graph-{latents}-{edges}", latents=s.world.latents, edges=s.world.edges)
+
+
+def noisy_name(noise: float, sharpness: float) -> str:
+    return f"noise-{noise:g}-sharpness-{sharpness:g}"
+
+
+def studied(s: Noisy) -> str:
+    """The world whose features the autoencoders learn: middle noise, and the sharpest tokens."""
+    return noisy_name(sorted(s.noises)[len(s.noises) // 2], max(s.sharpness))
+
+
+# A key starts with a world, or with "chain", "graph" or "noise" for the mean over that family.
+accuracy = Metric("bits", "Accuracy per latent", FRACTION)
+r2 = Metric("", "R²", R2)
+correlation = Metric("correlation", "Correlation", FRACTION)
+explained = Metric("explained", "Fraction", R2)
+
+
+def claims(s: Settings) -> Iterator[Claim]:
+    fewest = f"chain-{min(s.world.observed)}"
+    most = f"chain-{max(s.world.observed)}"
+    few, many = accuracy.over([fewest, most], "trained")
+    yield Claim(
+        "chain",
+        f"A probe reads a chain's latents from {max(s.world.observed)} bits, and worse from fewer.",
+        [many > 0.9, many - few > 0.05] if few != many else [many > 0.9],
+        control=("untrained", accuracy.of(most, "untrained")),
+    )
+    yield Claim(
+        "graphs",
+        "A probe reads the latents of random graphs of every size.",
+        [each > 0.9 for each in accuracy.over(["graph", *graphs(s)], "trained")],
+        control=("ceiling", accuracy.of("graph/ceiling")),
+    )
+    for family in ("chain", "graph"):
+        yield Claim(
+            f"{family}-needs-training",
+            f"In the {family}s, a probe reads the latents better than in an untrained network.",
+            [accuracy.of(family, "trained") - accuracy.of(family, "untrained") > 0.02],
+            control="untrained",
+            kind="extension",
+        )
+    learns = [Metric("noise/excess-loss") < 0.05]
+    trained, untrained = r2.over("noise", ["features", "untrained"], "log-posterior")
+    yield Claim(
+        "log-linear",
+        "Features are linear in the log-posterior (held-out R²).",
+        [trained > 0.9, trained - untrained > 0.05],
+        control="untrained",
+        requires=learns,
+        kind="extension",
+    )
+    log, *others = r2.over(studied(s.noisy), "logits", REGRESSORS)
+    yield Claim(
+        "log-is-best",
+        "With sharp tokens, logits follow the log-posterior better than the posterior or the bits.",
+        [log - other > 0.02 for other in others],
+        control=("for the exact predictor", Metric("exact/advantage").of(studied(s.noisy))),
+        requires=learns,
+        kind="extension",
+    )
+    if len(s.noisy.noises) > 1:
+        worlds = [noisy_name(noise, max(s.noisy.sharpness)) for noise in sorted(s.noisy.noises)]
+        cleanest, *_, noisiest = r2.over(worlds, "features/log-posterior")
+        yield Claim(
+            "tightens",
+            "The features' fit is tighter where the bits are less noisy (held-out R²).",
+            [cleanest - noisiest > 0.05],
+            control="noisiest",
+            requires=learns,
+            kind="extension",
+        )
+    structured, *others = correlation.over("dictionary", [*DICTIONARIES, "untrained"])
+    yield Claim(
+        "structured",
+        "A dictionary with a low-rank part recovers the states better than matched ones without.",
+        [structured - other > 0.02 for other in others],
+        control="p-annealing",
+        requires=[each > 0.8 for each in explained.over("dictionary", DICTIONARIES)],
+    )
+
+
+PUBLISHED = {
+    **{
+        accuracy.of(f"chain-{size}/trained"): Published.about(value, 0.01, "Fig. 2, by eye")
+        for size, value in enumerate((0.8, 0.85, 0.87, 0.92, 0.94, 0.94, 0.98), start=4)
+    },
+    accuracy.of("graph/trained"): Published("0.93 to 0.96", 0.92, 0.97, "Fig. 2, by eye"),
+    **{
+        correlation.of("dictionary", k): Published(f"{r}", r, r, "Table 2, Pythia", settings=None)
+        for k, r in zip(DICTIONARIES, (0.674, 0.638, 0.365, 0.331), strict=True)
+    },
+}

@@ -1,0 +1,95 @@
+"""Othello-GPT: the job that trains or loads it, and its residual stream."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from toys.analysis.probes.softmax import Examples
+from toys.errors import InputError
+from toys.models.architecture import Architecture
+from toys.models.pretrained.gpt_files import load_gpt
+from toys.models.sites import observe
+from toys.models.transformer import Transformer
+from toys.training.job import Context, Job, fit, spaced_steps
+from toys.training.microbatches import in_microbatches
+from toys.training.objectives import cross_entropy, expected_cross_entropy
+from toys.training.optimizers import for_transformer
+from toys.worlds.othello.boards import Truth
+from toys.worlds.othello.rules import Othello
+
+from .games import Source
+from .settings import Shared
+
+Residuals = Float[Array, "layers positions width"]
+_CHECKPOINT_HINT = (
+    "The published models need --preset paper. For another, world.side and model.* must be its "
+    "own, including model.heads, which a minGPT file does not record."
+)
+
+
+def untrained(s: Shared, context: Context) -> Transformer:
+    return Transformer(architecture(s), key=context.key)
+
+
+def architecture(s: Shared) -> Architecture:
+    moves = Othello(s.world.side).moves
+    sizes = s.model.model_dump(exclude={"checkpoint"})
+    return Architecture(vocabulary=moves + 1, context=moves - 1, **sizes)
+
+
+def training_flops(s: Shared, steps: Any) -> Any:
+    """Multiplications and additions in the matrix products of that many steps."""
+    shape = architecture(s)
+    block = shape.width * (4 * shape.width + 2 * shape.mlp_width + 2 * shape.context)
+    per_token = 6.0 * (shape.layers * block + shape.width * shape.vocabulary)
+    return per_token * shape.context * s.train.batch_size * steps
+
+
+def network_job(s: Shared, source: Source) -> Job:
+    if s.model.checkpoint:
+        try:
+            loaded = load_gpt(s.model.checkpoint, architecture(s))
+        except InputError as error:
+            raise InputError(f"{error} {_CHECKPOINT_HINT}") from None
+        return Job(init=lambda context: context.data, data=lambda seed: loaded)
+
+    def next_move_loss(network: Transformer, batch: tuple[Truth, PRNGKeyArray]) -> Array:
+        games, dropout_keys = batch
+        logits = network(games.tokens, key=dropout_keys[0] if dropout_keys.ndim else dropout_keys)
+        if s.train.target == "sampled":
+            return cross_entropy(logits, games.following, games.scored)
+        uniform = games.legal / jnp.maximum(games.legal.sum(-1, keepdims=True), 1)
+        return expected_cross_entropy(logits, uniform, games.scored)
+
+    def loss(network: Transformer, context: Context) -> Array:
+        games_key, dropout_key = jax.random.split(context.key)
+        games = source.batch(context._replace(key=games_key), s.train.batch_size // s.train.passes)
+        if s.train.microbatch:  # each part needs dropout of its own
+            dropout_key = jax.random.split(dropout_key, len(games.tokens))
+        return in_microbatches(next_move_loss, s.train.microbatch)(network, (games, dropout_key))
+
+    # The last of the spaced steps is the trained network itself.
+    snapshots = spaced_steps(s.train.steps, s.train.snapshots + 1, span=64)[:-1]
+    return fit(
+        lambda context: untrained(s, context),
+        loss,
+        for_transformer(s.train),
+        passes=s.train.passes,
+        bfloat16=s.train.bfloat16,
+        steps=s.train.steps,
+        data=source.data,
+        snapshots=tuple(step for step in snapshots if step),
+    )
+
+
+@jax.jit
+def read(network: Transformer, games: Truth) -> tuple[Array, Residuals]:
+    """The logits, and the residual stream after each block with a row per position."""
+    logits, found = observe(network, games.tokens, read="blocks.*.hook_resid_post")
+    return logits, jnp.stack([stream.reshape(-1, stream.shape[-1]) for stream in found.values()])
+
+
+def examples(residuals: Residuals, labels: Array, games: Truth) -> Examples:
+    return Examples(residuals, labels.reshape(-1, labels.shape[-1]), games.scored.ravel())

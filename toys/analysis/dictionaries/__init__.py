@@ -1,0 +1,1 @@
+"""Sparse autoencoders and matching pursuit, their penalties, and reading their features."""

@@ -1,0 +1,1 @@
+"""The geometry of representations: directions, subspaces, circles, grids and slots."""

@@ -1,0 +1,103 @@
+"""The geometry of embeddings that are labelled with the values of several concepts, in float64."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from toys.errors import InputError
+from toys.worlds.vision.combinations import Labels
+
+Embeddings = Float[np.ndarray, "count width"]
+_NEGLIGIBLE = 1e-6  # of the largest singular value; float32 rounds at about a tenth of it
+
+
+class Additive(NamedTuple):
+    """A centre, plus a vector for each concept's value. Each concept's vectors sum to zero."""
+
+    centre: Float[np.ndarray, " width"]
+    factors: list[Float[np.ndarray, "values width"]]
+
+    def predict(self, labels: Labels) -> Embeddings:
+        chosen = (vectors[column] for vectors, column in zip(self.factors, labels.T, strict=True))
+        return np.asarray(sum(chosen, self.centre))
+
+    def read(self, embeddings: Embeddings) -> Labels:
+        """Regresses each embedding on all the vectors, and takes each concept's largest weight."""
+        weights = (embeddings - self.centre) @ np.linalg.pinv(np.vstack(self.factors), _NEGLIGIBLE)
+        stops = np.cumsum([len(vectors) for vectors in self.factors])[:-1]
+        return np.column_stack([part.argmax(1) for part in np.split(weights, stops, 1)])
+
+
+def fit_additive(embeddings: Embeddings, labels: Labels) -> Additive:
+    """Least squares, since each value's mean is biased unless the grid is full and balanced.
+
+    Two concepts need two combinations per value. With fewer, the shortest solution is taken.
+    """
+    counts = [np.bincount(column) for column in labels.T]
+    if not all(each.all() for each in counts):
+        raise InputError("Each concept's labels must run from 0 up, and leave no value out.")
+    design = np.hstack([np.eye(len(c))[column] for c, column in zip(counts, labels.T, strict=True)])
+    mean = embeddings.mean(0, dtype=float)
+    solution = np.linalg.lstsq(design, embeddings - mean)[0]
+    parts = np.split(solution, np.cumsum([len(each) for each in counts])[:-1])
+    return Additive(mean + sum(p.mean(0) for p in parts), [p - p.mean(0) for p in parts])
+
+
+def explained(embeddings: Embeddings, predicted: Embeddings) -> float:
+    """R² about the embeddings' own mean, or NaN if they are all alike."""
+    spread = np.square(embeddings - embeddings.mean(0, dtype=float)).sum()
+    return float(1 - np.square(embeddings - predicted).sum() / spread) if spread else np.nan
+
+
+def additivity(embeddings: Embeddings, labels: Labels) -> float:
+    """The raw R² of the additive fit."""
+    return explained(embeddings, fit_additive(embeddings, labels).predict(labels))
+
+
+class Whitened(NamedTuple):
+    r2: float
+    ceiling: float  # an additive part has fewer dimensions than the span may
+
+
+def whitened_additivity(
+    embeddings: Embeddings, labels: Labels, readout: Float[np.ndarray, "outputs width"]
+) -> Whitened:
+    """R² in the span of a probe's weights, with every direction of it scaled to equal variance."""
+    span = _principal(readout.T)
+    white = _principal((embeddings - embeddings.mean(0, dtype=float)) @ span)
+    if not white.size:
+        return Whitened(np.nan, np.nan)
+    return Whitened(additivity(white, labels), min(1.0, labels.max(0).sum() / white.shape[1]))
+
+
+def _principal(columns: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the columns' span."""
+    basis, sizes, _ = np.linalg.svd(np.asarray(columns, float), full_matrices=False)
+    return np.asarray(basis[:, sizes > _NEGLIGIBLE * sizes.max(initial=0)])
+
+
+def cosines(factors: Sequence[Embeddings]) -> Float[np.ndarray, "concepts concepts"]:
+    """Mean absolute cosine between two concepts' vectors, leaving out a vector with itself.
+
+    The signed mean would be near zero for any geometry, since a concept's vectors sum to zero.
+    """
+    units = [v / (np.linalg.norm(v, axis=1, keepdims=True) + 1e-300) for v in factors]
+
+    def mean(one: Embeddings, other: Embeddings) -> float:
+        table = np.abs(one @ other.T)
+        return float(table[~np.eye(len(one), dtype=bool)].mean() if one is other else table.mean())
+
+    return np.array([[mean(one, other) for other in units] for one in units])
+
+
+def across(table: Float[np.ndarray, "concepts concepts"]) -> float:
+    """The mean of `cosines` over pairs of different concepts."""
+    return float(table[~np.eye(len(table), dtype=bool)].mean())
+
+
+def ranks(factors: Sequence[Embeddings], fraction: float = 0.95) -> Int[np.ndarray, " concepts"]:
+    """How many components carry a fraction of each concept's variance."""
+    variances = (np.linalg.svd(vectors, compute_uv=False) ** 2 for vectors in factors)
+    return np.array([1 + np.sum(v.cumsum() < fraction * v.sum()) for v in variances])

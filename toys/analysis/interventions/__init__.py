@@ -1,0 +1,1 @@
+"""Interventions: activation patching in learned subspaces, and concept erasure."""

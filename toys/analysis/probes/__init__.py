@@ -1,0 +1,1 @@
+"""Probes: least squares, logistic regression, and those trained on streamed activations."""

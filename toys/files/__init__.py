@@ -1,0 +1,1 @@
+"""Reading users' files within size limits, and writing ours so that a crash loses nothing."""

@@ -1,0 +1,1 @@
+"""The smallest models that show an effect: one layer, one head, or a pair of tables."""

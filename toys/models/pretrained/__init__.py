@@ -1,0 +1,1 @@
+"""Networks that others trained: Hugging Face models, and GPT checkpoints."""

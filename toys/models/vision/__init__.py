@@ -1,0 +1,1 @@
+"""Image encoders, the networks around them, and autoencoders with object slots."""

@@ -1,0 +1,1 @@
+"""Training and measuring: the plan of jobs, their schedule, and their progress."""

@@ -1,0 +1,50 @@
+"""Finding experiments without importing them."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from toys.errors import InputError, did_you_mean
+from toys.runs.loading.source import Experiment
+from toys.runs.schema import StoredRun
+
+
+def package_folder(name: str) -> Path:
+    """Where one of our packages is installed."""
+    spec = find_spec(name)
+    if spec is None or not spec.submodule_search_locations:
+        raise InputError(f"The package {name} is missing. Reinstall toyworlds.")
+    return Path(next(iter(spec.submodule_search_locations))).resolve()
+
+
+def built_in() -> dict[str, Experiment]:
+    """The built-in experiments by name. Each is a package, with a `spec.py`, in a family."""
+    found = {}
+    for spec in sorted(package_folder("toys_experiments").glob("*/*/spec.py")):
+        package, family = spec.parent.name, spec.parent.parent.name
+        name, import_name = package.replace("_", "-"), f"toys_experiments.{family}.{package}"
+        found[name] = Experiment(name, family, spec.with_name("method.py"), import_name)
+    return found
+
+
+def find(name: str | Path) -> Experiment:
+    """A built-in experiment by name, or the user's own by the path of its `.py` file."""
+    if str(name).endswith(".py"):
+        path = Path(name).expanduser().resolve()
+        if not path.is_file():
+            raise InputError(f"There is no file {name}.")
+        return Experiment(path.stem, None, path)
+    known = built_in()
+    if name not in known:
+        raise InputError(f"There is no experiment {str(name)!r}.{did_you_mean(str(name), known)}")
+    return known[str(name)]
+
+
+def source_of(results: StoredRun) -> Experiment:
+    """The experiment that made a run. A user's file is run only if the caller has named it."""
+    if results.experiment_file:
+        return find(results.experiment_file)
+    if results.file or results.experiment not in built_in():
+        raise InputError(
+            f"{results.experiment!r} is not built in. Name its file with --experiment FILE.py."
+        )
+    return built_in()[results.experiment]

@@ -1,0 +1,1 @@
+"""A stored run as figures, tables and CSV."""

@@ -1,0 +1,81 @@
+"""Drawing a stored run's figures. Only `results.json` and `arrays.npz` are read."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from toys.errors import InputError, did_you_mean
+from toys.files.atomic import write_atomically
+from toys.plotting.charts import Chart
+from toys.plotting.style import house_style
+from toys.plotting.venues import Page, page_for
+from toys.runs.loading.catalog import source_of
+from toys.runs.schema import StoredRun
+
+
+def provenance(results: StoredRun) -> str:
+    """The end of every caption: which seeds, which interval, which setting."""
+    seeds = results.measured_seeds
+    if len(seeds) == 1:
+        text = f"Seed {seeds[0]} alone, so there is no interval."
+    else:
+        unbroken = seeds == list(range(seeds[0], seeds[-1] + 1))
+        which = f"{seeds[0]} to {seeds[-1]}" if unbroken else ", ".join(map(str, seeds))
+        text = (
+            f"Unless one seed is named, values are means over {len(seeds)} seeds ({which}); "
+            "bands and error bars are 95% Student's t intervals."
+        )
+    if lost := [str(seed) for seed in results.seeds if seed not in seeds]:
+        text += f" Diverged and not drawn: seed {', '.join(lost)}."
+    return f"{text} Preset {results.preset}, scale {results.scale}."
+
+
+def charts_of(results: StoredRun) -> Iterator[Chart]:
+    """The experiment's own charts, in the style that is in force."""
+    if not results.measured_seeds:
+        raise InputError(f"Every seed in {results.folder} diverged, so there is nothing to draw.")
+    experiment = source_of(results)
+    settings = experiment.full_settings(results.settings)
+    with experiment.explaining_errors("drawing"):
+        for chart in experiment.plots.figures(settings, results) or ():
+            if not isinstance(chart, Chart):
+                raise TypeError(f"figures must yield Charts, not {type(chart).__name__}.")
+            if chart.shows_published and results.scale == "modified":
+                chart.caption += " Published values are for the paper's settings, not this run's."
+            chart.caption += f" {provenance(results)}"
+            yield chart
+
+
+def figure_of(
+    results: StoredRun, name: str | None, venue: str | None, width: str | float | None
+) -> Figure:
+    names = []
+    with house_style(page_for(venue, width)):
+        for chart in charts_of(results):
+            if name in (None, chart.name):
+                chart.finish()
+                chart.figure.allow_maths()
+                return chart.figure
+            names.append(chart.name)
+    raise InputError(f"The run has no figure {name!r}.{did_you_mean(name or '', names)}")
+
+
+def draw(
+    charts: Callable[[], Iterable[Chart]],
+    out: Path,
+    formats: Iterable[str] = ("pdf", "png"),
+    page: Page | None = None,
+) -> list[Path]:
+    """Write each chart's pictures, data and caption, and return the files."""
+    written = []
+    with house_style(page):
+        for chart in charts():
+            files = {suffix: chart.render(suffix) for suffix in formats}
+            files["csv"] = chart.csv().encode()
+            files["txt"] = f"{chart.caption}\n".encode()
+            out.mkdir(parents=True, exist_ok=True)
+            for suffix, content in files.items():
+                written.append(out / f"{chart.name}.{suffix}")
+                write_atomically(written[-1], content)
+    return written

@@ -1,0 +1,35 @@
+"""The verdicts and measurements of a run as tidy CSV."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toys.plotting.spreadsheets import as_csv
+from toys.runs.schema import StoredRun, Summary
+
+CLAIM_COLUMNS = ("claim", "verdict", "rule", "kind", "mean", "low", "high", "rule_verdict", "note")
+METRIC_COLUMNS = ("metric", "seed", "value")
+
+
+def run_sheets(results: StoredRun) -> dict[str, str]:
+    return {
+        "claims.csv": as_csv(CLAIM_COLUMNS, claim_rows(results)),
+        "metrics.csv": as_csv(METRIC_COLUMNS, metric_rows(results)),
+    }
+
+
+def claim_rows(results: StoredRun) -> Iterator[tuple[Any, ...]]:
+    for claim in results.claims:
+        kinds = ["headline"] + ["rule"] * (len(claim.rules) - 1) + ["check"] * len(claim.requires)
+        for kind, each in zip(kinds, [*claim.rules, *claim.requires], strict=True):
+            numbers = estimate_of(each)
+            yield claim.id, claim.verdict, each.rule, kind, *numbers, each.verdict, claim.note
+
+
+def metric_rows(results: StoredRun) -> Iterator[tuple[Any, ...]]:
+    for name, values in results.metrics.items():
+        yield from ((name, *pair) for pair in zip(results.seeds, values, strict=True))
+
+
+def estimate_of(summary: Summary | None) -> tuple[float | None, ...]:
+    """The mean, low and high."""
+    return (summary.mean, *(summary.interval or (None, None))) if summary else (None,) * 3

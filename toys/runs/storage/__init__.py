@@ -1,0 +1,1 @@
+"""Run folders, and the caches that runs share."""

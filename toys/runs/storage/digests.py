@@ -1,0 +1,91 @@
+"""Whether a finished run's measurements are those that today's code and files would give."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from toys.errors import RunError
+from toys.runs.loading.catalog import package_folder
+from toys.runs.loading.request import Request
+from toys.runs.loading.source import Experiment
+from toys.runs.settings import fields
+
+PACKAGES = ("toyworlds", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+UNDRAWN = "undrawn "  # before the digest of a run that is measured, and whose figures are not drawn
+Stamps = dict[Path, tuple[int, int]]  # each file's size and time of change
+_CHANGED = (
+    "{} changed while this ran, and old and new numbers would mix. "
+    "Repeat the command: only jobs that changed are trained again."
+)
+
+
+def code_digest(request: Request) -> str:
+    """A digest of our source and the user's, library versions, and the input files.
+
+    It errs towards changing. That costs a new measurement, and never any training.
+    """
+    return _digest([source_digest(request.experiment), repr([*input_files(request).values()])])
+
+
+def source_digest(experiment: Experiment) -> str:
+    return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
+
+
+def input_files(request: Request) -> Stamps:
+    """The files that text settings name. A choice among fixed words is never taken for one."""
+    found: Stamps = {}
+    for _, field, value in fields(request.settings):
+        if value and isinstance(value, str) and field.annotation in (str, str | None):
+            found |= _stamps(value)
+    return found
+
+
+def refuse_changed_files(before: Stamps, now: Stamps) -> None:
+    if changed := before.items() ^ now.items():
+        raise RunError(_CHANGED.format(min(changed)[0]))
+
+
+def refuse_changed_code(before: str, now: str) -> None:
+    if before != now:
+        raise RunError(_CHANGED.format("The code or an input file"))
+
+
+def refuse_stale_imports() -> None:
+    """Stop if our code has changed: a notebook keeps its imports, but workers read them afresh."""
+    if _as_first_used() != _our_digest():
+        raise RunError(
+            "toyworlds or a library has changed since this Python first used it, and old and new "
+            "numbers would mix. Restart Python: only jobs that changed are trained again."
+        )
+
+
+@cache
+def _as_first_used() -> str:
+    return _our_digest()
+
+
+def _our_digest() -> str:
+    folders = package_folder("toys"), package_folder("toys_experiments")
+    sources = (path.read_bytes() for folder in folders for path in sorted(folder.rglob("*.py")))
+    return _digest([*map(version, PACKAGES), *sources])
+
+
+def _stamps(name: str) -> Stamps:
+    """Of a file, or of those in a model's folder. A run's own folder is never an input."""
+    with suppress(OSError, ValueError, RuntimeError):
+        path = Path(name).expanduser()
+        if not any((path / ours).exists() for ours in ("run.json", "sweep.json")):
+            files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+            found = {file: file.stat() for file in files if file.is_file()}
+            return {file: (each.st_size, each.st_mtime_ns) for file, each in found.items()}
+    return {}
+
+
+def _digest(parts: Iterable[str | bytes]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return hasher.hexdigest()[:32]

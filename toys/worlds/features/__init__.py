@@ -1,0 +1,1 @@
+"""Small tasks whose true features are known."""

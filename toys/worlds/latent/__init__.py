@@ -1,0 +1,1 @@
+"""Latent-variable worlds for next-token models, each with its exact posterior."""

@@ -1,0 +1,1 @@
+"""Mazes: generating and solving them, their tokens, edited mazes, and maze-dataset's files."""

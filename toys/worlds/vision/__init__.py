@@ -1,0 +1,1 @@
+"""Compositional vision: sprites with known factors, their captions, and users' own images."""
