@@ -11,10 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 import toys
-from toys.runs.loading import catalog
 from toys.runs.reporting import tables
 from toys.runs.reporting.tables import Table, duration
 from toys.runs.settings import as_text
+from toys.runs.shipped import every_shipped
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- (\w+) ?([\w/-]*) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -58,7 +58,7 @@ def departures(results: toys.Results) -> str:
 
 
 def link(results: toys.Results) -> str:
-    return f"[{results.experiment}](docs/{results.experiment}.md)"
+    return f"[{results.experiment}](docs/papers/{results.experiment}.md)"
 
 
 def papers() -> str:
@@ -83,7 +83,7 @@ def failures() -> str:
 
 
 def totals() -> str:
-    quick, every = quick_runs(), catalog.every_shipped()
+    quick, every = quick_runs(), every_shipped()
     count = Counter(claim.verdict for run in quick for claim in run.claims)
     hours = [sum(run.seconds for run in runs) / 3600 for runs in (quick, every)]
     return (
@@ -94,7 +94,7 @@ def totals() -> str:
 
 
 def quick_runs() -> list[toys.Results]:
-    return [run for run in catalog.every_shipped() if run.preset == "quick"]
+    return [run for run in every_shipped() if run.preset == "quick"]
 
 
 OF_A_RUN = {kind.__name__: kind for kind in (verdicts, rules, comparisons, departures)}

@@ -1,8 +1,10 @@
+import csv
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,10 +14,39 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def shared_programs(tmp_path_factory):
+    """A folder of compiled programs for the whole session, and all of xdist's workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "programs"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def _private_cache_and_folder(tmp_path, monkeypatch):
+def _private_cache_and_folder(request, tmp_path, monkeypatch, shared_programs):
     monkeypatch.setenv("TOYS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("empty_cache"):
+        Path("cache").mkdir()
+        with suppress(OSError):  # without symbolic links, tests only compile more
+            Path("cache/programs").symlink_to(shared_programs)
+
+
+@pytest.fixture
+def check_figures():
+    """Checks that each picture in a folder has a caption, data, and files of other suffixes."""
+
+    def check(folder, suffixes, column="y"):
+        pictures = list(folder.glob("*.png"))
+        assert pictures
+        for picture in pictures:
+            assert all(picture.with_suffix(suffix).stat().st_size for suffix in suffixes)
+            assert "seed" in picture.with_suffix(".txt").read_text(encoding="utf-8").lower()
+            with picture.with_suffix(".csv").open(encoding="utf-8") as file:
+                assert any(row[column] for row in csv.DictReader(file))
+
+    return check
 
 
 @pytest.fixture

@@ -1,14 +1,17 @@
 import json
 import re
 import shutil
+import site
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_wheel_works_beside_a_users_own_experiments_package(toys_command, wheel):
@@ -20,6 +23,39 @@ def test_the_wheel_works_beside_a_users_own_experiments_package(toys_command, wh
     assert Path(shown["shipped"]) == wheel / "toys_figures/onion"
     assert shown["minutes"] > 0
     assert all(claim["verdict"] for claim in shown["claims"])
+
+
+def test_an_editable_install_needs_no_symbolic_links(tmp_path):
+    from hatchling.builders.wheel import WheelBuilder
+
+    # A checkout as git makes it with core.symlinks=false: each link is a file that holds its path.
+    checkout = tmp_path.resolve() / "checkout"
+    (checkout / ".links").mkdir(parents=True)
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, checkout)
+    packages = {"toys": "toys", "toys_experiments": "experiments", "toys_figures": "figures"}
+    for package, folder in packages.items():
+        shutil.copytree(ROOT / folder, checkout / folder, ignore=shutil.ignore_patterns("*.png"))
+        (checkout / ".links" / package).write_text(f"../{folder}")
+    (built,) = WheelBuilder(str(checkout)).build(directory=str(tmp_path), versions=["editable"])
+    ZipFile(built).extractall("site")
+    # -S keeps out the install that these tests run from, and the path gives its libraries.
+    program = f"""
+import site, sys
+sys.path.extend({[*site.getsitepackages(), site.getusersitepackages()]!r})
+sys.path.insert(0, "site")
+site.addsitedir("site")
+import toys
+print(toys.__file__, toys.load(toys.describe("onion")["shipped"]).source.path, sep="\\n")
+"""
+    printed = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], text=True)
+    wanted = "toys/__init__.py", "experiments/recurrent/onion/method.py"
+    assert printed.splitlines() == [str(checkout / path) for path in wanted]
+
+
+def test_no_folder_of_the_package_has_more_than_twenty_files():
+    folders = Counter(path.parent for path in ROOT.glob("toys/**/*.py"))
+    assert [folder for folder, count in folders.items() if count > 20] == []
 
 
 def test_the_docs_tables_are_those_of_the_shipped_results():

@@ -1,26 +1,46 @@
 """What later releases owe to this one. Never remake format-1/, and only ever add to public.txt."""
 
-import ast
 import importlib
 import inspect
 import json
 import pickle
 import re
 import shutil
+import tarfile
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import typer
+from jax.flatten_util import ravel_pytree
 
 import toys
+from toys import _released
 from toys.cli.main import app
 from toys.runs.loading.catalog import built_in
 from toys.runs.loading.request import make_request
 from toys.runs.settings import flatten
 
 HERE = Path(__file__).parent
+# In it, copies.tar.xz holds what `toys new` wrote, with and without --from. families.tar.xz holds
+# smoke runs, without their figures.
 FORMAT_1 = HERE / "format-1"
+PINNED = set((HERE / "public.txt").read_text("utf-8").splitlines())
+with tarfile.open(FORMAT_1 / "copies.tar.xz") as _copies:
+    RELEASED_PAPERS = [
+        match[1].replace("_", "-")
+        for name in _copies.getnames()
+        if (match := re.fullmatch(r"my_(\w+)\.py", name))
+    ]
+ONE_OF_EACH_FAMILY = (
+    "circular-features",
+    "topic-structure",
+    "maze-structure",
+    "othello-linear",
+    "onion",
+    "ideal-words",
+)
 
 
 @pytest.mark.filterwarnings("ignore:The job .* was trained by other code")
@@ -95,27 +115,30 @@ def parameters(name, function):
         yield f"{name} {place} {each.name if plain else with_default.format(each)}"
 
 
-def documented_imports():
-    """What the guides and the file from `toys new` import."""
-    template = HERE.parent / "toys/runs/hidden_chain.py.txt"
-    for page in (template, *HERE.parent.glob("docs/*.md"), *HERE.parent.glob("docs/*.ipynb")):
-        for line in re.findall(r"from toys\.[\w.]+ import [\w, ]+", page.read_text("utf-8")):
-            statement = ast.parse(line).body[0]
-            yield from ((statement.module, each.name) for each in statement.names)
+def pinned_imports():
+    """The module and name of everything that public.txt lists below `toys`."""
+    return {tuple(line.rsplit(".", 1)) for line in PINNED if re.fullmatch(r"toys\.[\w.]+", line)}
+
+
+def members(kind):
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("toys.")]
+    internal = {"model_config", "model_post_init", "attach", "write", "experiment_file"}
+    return {name for base in ours for name in vars(base) if not name.startswith("_")} - internal
 
 
 def public_surface():
-    for module, name in {*(("toys", name) for name in toys.__all__), *documented_imports()}:
+    for module, name in {*(("toys", name) for name in toys.__all__), *pinned_imports()}:
         found = getattr(importlib.import_module(module), name)
         if not hasattr(found, "model_fields"):
             yield from parameters(f"{module}.{name}", found)
         elif module != "toys":
             yield from (f"{module}.{name} {field}".strip() for field in ("", *found.model_fields))
+        else:
+            yield f"toys.{name}"
     for kind in (toys.Results, toys.Sweep):
         yield from (f"{kind.__name__}.{field}" for field in kind.model_fields)
-        for name in vars(kind).keys() - {"model_config", "model_post_init", "attach", "write"}:
-            if not name.startswith("_"):
-                yield from parameters(f"{kind.__name__}.{name}", getattr(kind, name))
+        for name in members(kind):
+            yield from parameters(f"{kind.__name__}.{name}", getattr(kind, name))
     for name, command in typer.main.get_command(app).commands.items():
         yield from (f"toys {name} {flag}" for each in command.params for flag in each.opts)
     for name, experiment in built_in().items():
@@ -124,10 +147,68 @@ def public_surface():
 
 
 def test_public_names_flags_and_settings_are_pinned():
-    pinned, today = (
-        set((HERE / "public.txt").read_text("utf-8").splitlines()),
-        set(public_surface()),
-    )
-    assert sorted(pinned - today) == [], "Programs may rely on these. Bring them back."
-    new = sorted(today - pinned)
+    today = set(public_surface())
+    assert sorted(PINNED - today) == [], "Programs may rely on these. Bring them back."
+    new = sorted(today - PINNED)
     assert not new, "\n".join(["If these are meant to be public, add them to public.txt:", *new])
+
+
+def test_the_docs_and_the_template_import_only_public_names():
+    pages = [*toys.new("new.py"), *HERE.parent.glob("docs/**/*.*")]
+    text = "".join(page.read_text("utf-8") for page in pages)
+    statements = re.findall(r"from (toys\.[\w.]+) import ([\w, ]+)", text)
+    imported = {(module, name) for module, names in statements for name in names.split(", ")}
+    assert imported
+    assert imported <= pinned_imports()
+
+
+def test_every_moved_module_and_renamed_name_is_reached_by_its_released_name():
+    for module, successors in _released.MOVED.items():
+        released = importlib.import_module(f"toys.{module}")
+        for successor in (importlib.import_module(f"toys.{each}") for each in successors):
+            defined = inspect.getmembers(successor, inspect.isfunction)
+            own = [name for name, each in defined if each.__module__ == successor.__name__]
+            assert all(hasattr(released, name) for name in own)
+    for old, new in _released.RENAMED.items():
+        module, name = f"toys.{old}".rsplit(".", 1)
+        released = importlib.import_module(module)
+        assert getattr(released, name) is getattr(released, new)
+    with pytest.raises(ImportError):
+        from toys.worlds.mazes import never_released  # noqa: F401
+
+
+def unpack(name):
+    with tarfile.open(FORMAT_1 / name) as archive:
+        archive.extractall(filter="data")
+
+
+@pytest.mark.parametrize("name", RELEASED_PAPERS)
+def test_a_copy_that_the_release_wrote_loads(name):
+    unpack("copies.tar.xz")
+    request = make_request(f"my_{name.replace('-', '_')}.py", preset="smoke")
+    assert request.experiment.claims(request.settings)
+    assert flatten(request.settings).keys() <= flatten(built_in()[name].defaults).keys()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["new", *(f"my_{n.replace('-', '_')}" for n in RELEASED_PAPERS)])
+def test_a_file_that_the_release_wrote_runs(name, toys_command, check_figures):
+    unpack("copies.tar.xz")
+    done = toys_command("run", f"{name}.py", "--preset=smoke", "--workers=1", "--out=run")
+    assert done.returncode == 0, done.stderr
+    check_figures(Path("run/figures"), [".pdf"], "series")
+
+
+@pytest.mark.filterwarnings("ignore:The job .* was trained by other code")
+@pytest.mark.parametrize("name", ONE_OF_EACH_FAMILY)
+def test_a_format_1_run_of_each_family_opens_with_its_models(name):
+    unpack("families.tar.xz")
+    run = toys.load(name)
+    assert run.metrics == json.loads(Path(name, "results.json").read_bytes())["metrics"]
+    jobs = [folder.name for folder in Path(name, "checkpoints").iterdir()]
+    assert all(jax.tree.leaves(run.model(job)) for job in jobs)
+    # After a few small steps, each weight is still near the one that today's code starts it at.
+    first = run.trained()
+    found, start = (ravel_pytree(model)[0] for model in (first.model, first.untrained))
+    assert 0 < np.linalg.norm(found - start) < 0.5 * np.linalg.norm(start)
+    assert run.figure().axes

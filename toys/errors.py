@@ -13,13 +13,17 @@ class RunError(RuntimeError):
 
 
 def explain(error: Exception) -> str:
-    """One line, which for the system's errors names the file and leaves out the error number."""
+    """An error as one line for the user.
+
+    For the system's errors it names the file, and leaves out the error number.
+    """
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     return str(error)
 
 
 def out_of_memory(error: BaseException) -> bool:
+    """Whether an error says that the host or a device ran out of memory."""
     return isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)
 
 

@@ -13,6 +13,8 @@ _SKEWED_TAIL = 0.015  # at which exponential shortfalls pass a true threshold un
 
 
 class Estimate(NamedTuple):
+    """A mean and the ends of its interval."""
+
     mean: Float[np.ndarray, "*shape"]
     low: Float[np.ndarray, "*shape"]
     high: Float[np.ndarray, "*shape"]

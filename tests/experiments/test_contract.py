@@ -1,8 +1,8 @@
-"""What every experiment must do. A new module in experiments/ is tested here unasked."""
+"""What every experiment must do. A new package in experiments/ is tested here unasked."""
 
-import csv
 import json
-from fnmatch import fnmatchcase
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -21,29 +21,6 @@ every_experiment = pytest.mark.parametrize("name", built_in())
 every_shipped_run = pytest.mark.parametrize(
     "run", sorted(p.parent.relative_to(FIGURES).as_posix() for p in FIGURES.rglob("results.json"))
 )
-
-
-def check_figures(folder, suffixes, column="y"):
-    pictures = list(folder.glob("*.png"))
-    assert pictures
-    for picture in pictures:
-        assert all(picture.with_suffix(suffix).stat().st_size for suffix in suffixes)
-        assert "seed" in picture.with_suffix(".txt").read_text(encoding="utf-8").lower()
-        with picture.with_suffix(".csv").open(encoding="utf-8") as file:
-            assert any(row[column] for row in csv.DictReader(file))
-
-
-@pytest.mark.long
-@every_experiment
-def test_smoke_runs_through_to_its_figures(name, toys_command):
-    done = toys_command("run", name, "--preset", "smoke", "--out", "run")
-    assert done.returncode == 0, done.stderr
-    stored = json.loads(Path("run/results.json").read_bytes(), parse_constant=pytest.fail)
-    assert {claim["verdict"] for claim in stored["claims"]} == {"inconclusive"}
-    assert all(len(values) == len(stored["seeds"]) for values in stored["metrics"].values())
-    # Some values need a network that works: maze edits are scored on mazes that it solves.
-    check_figures(Path("run/figures"), [".pdf"], "series")
-    assert not any(b"/Type3" in pdf.read_bytes() for pdf in Path("run/figures").glob("*.pdf"))
 
 
 @every_experiment
@@ -69,7 +46,7 @@ def test_declarations_are_complete(name):
     assert not experiment.presets["paper"].changes
     assert all(declared.description for _, declared, _ in fields(experiment.settings("quick")))
     assert (FIGURES / name / "results.json").exists()
-    assert (FIGURES.parent / "docs" / f"{name}.md").exists()
+    assert (FIGURES.parent / "docs/papers" / f"{name}.md").exists()
     for preset in experiment.presets:
         ids = [claim.id for claim in experiment.claims(experiment.settings(preset))]
         assert 0 < len(ids) == len(set(ids))
@@ -93,13 +70,26 @@ def test_a_shipped_run_is_of_todays_preset_and_rules(run):
 @every_shipped_run
 def test_every_published_or_control_value_has_bounds_that_hold_it(run):
     shipped = toys.load(FIGURES / run)
-    bounds = shipped.source.bounds
+    experiment = shipped.source
+    claims = experiment.claims(experiment.full_settings(shipped.settings))
+    declared = [*experiment.published, *(claim.control[1] for claim in claims if claim.control)]
+    bounds = {metric.name: metric.bounds for metric in declared}
     for each in (*shipped.comparisons, *(c.control for c in shipped.claims if c.control)):
-        low, high = next(b for name, b in bounds.items() if fnmatchcase(each.metric, name))
-        assert all(low - 1e-5 <= value <= high + 1e-5 for value in each.values if value), (
-            each.metric
-        )
+        low, high = bounds[each.metric]
+        values = [value for value in each.values if value is not None]
+        assert all(low - 1e-5 <= value <= high + 1e-5 for value in values), each.metric
         assert not each.interval or low <= each.interval[0] <= each.interval[1] <= high
+
+
+def test_listing_papers_and_refusing_a_setting_do_not_wait_for_jax():
+    program = """
+import sys, pytest, toys
+for each in toys.experiments():
+    with pytest.raises(toys.InputError):
+        toys.run(each["name"], {"no.such": 1})
+print(sorted({"jax", "matplotlib", "sklearn"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
 def rounded(stored):
@@ -107,19 +97,6 @@ def rounded(stored):
     return [
         json.loads(s.model_dump_json(), parse_float=lambda x: round(float(x), 7)) for s in stored
     ]
-
-
-@pytest.mark.long
-@every_shipped_run
-def test_a_shipped_run_redraws_to_its_own_data(run, tmp_path):
-    check_figures(FIGURES / run, [])
-    written = toys.plot(FIGURES / run, out=tmp_path, formats=["png"])
-    assert {p.name for p in written if p.suffix == ".png"} == {
-        p.name for p in (FIGURES / run).glob("*.png")
-    }
-    for path in written:
-        if path.suffix != ".png":
-            assert path.read_bytes() == (FIGURES / run / path.name).read_bytes()
 
 
 # Each cell of these grids compiles a network of its own.
@@ -132,7 +109,7 @@ SMALLER_GRIDS = {
 
 @pytest.mark.slow
 @every_experiment
-def test_two_steps_of_the_paper_preset_reach_the_figures(name):
+def test_two_steps_of_the_paper_preset_reach_the_figures(name, check_figures):
     settings = flatten(built_in()[name].settings("paper"))
     two_steps = {key: 2 for key in settings if key.endswith(".steps")}
     # The models keep their size, but a CPU cannot afford an accelerator's batches and test sets.

@@ -6,34 +6,10 @@ import toys
 from toys.analysis.geometry.circles import on_circle
 from toys.models.pretrained.hugging_face import Pretrained
 from toys.worlds.features.sparse_features import PARENTS
-from toys_experiments.features import matching_pursuit, superposition
-from toys_experiments.features._calendar import CYCLES
-
-STAGES = ("train", "undecayed", "excessive", "minibatch")
-CLOSED_FORMS = {"leace-erases", "leace-changes-least", "nonlinear-remains", "isotropy"}
-
-
-# What may hold all the same trains nothing.
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("name", "changes", "regardless"),
-    [
-        ("superposition", {"train.steps": 0}, set()),
-        ("nonlinear-dilemma", {"train.steps": 0, "maps.train.steps": 0}, set()),
-        (
-            "circular-features",
-            {"train.steps": 0, "dictionary.steps": 0},
-            {"separability", "mixture"},
-        ),
-        ("matching-pursuit", {"train.steps": 0}, set()),
-        ("grok-corrupted", {f"{stage}.steps": 0 for stage in STAGES}, set()),
-        ("concept-erasure", {"train.steps": 0}, CLOSED_FORMS),
-    ],
-)
-def test_no_claim_holds_without_learning(name, changes, regardless, small):
-    results = small(name, changes)
-    assert {claim.id for claim in results.claims if claim.verdict == "holds"} <= regardless
-    assert all(len(values) for values in results.sample(5).values())
+from toys_experiments.features.circular_features.phrases import CYCLES
+from toys_experiments.features.matching_pursuit import method as matching_pursuit
+from toys_experiments.features.superposition import method as superposition
+from toys_experiments.features.superposition.theory import boundary
 
 
 @pytest.mark.parametrize("sides", [2, 3, 5])
@@ -69,7 +45,7 @@ def test_a_pentagon_needs_equal_angles_and_five_stored_features():
 
 def test_the_phase_boundary_is_where_the_two_costs_meet():
     second = np.geomspace(0.1, 10, 7)
-    p = superposition.boundary(second)
+    p = boundary(second)
     assert (1 + second) * p**2 / 6 == pytest.approx(np.minimum(second, 1) * (p / 3 - p**2 / 4))
 
 

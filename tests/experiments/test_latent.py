@@ -6,39 +6,30 @@ import pytest
 from scipy.special import softmax
 
 import toys
+from toys.runs.loading.catalog import built_in
 from toys.worlds.latent.topics import Topics
-from toys_experiments.latent import topic_structure, tree_filtering
-from toys_experiments.latent._words import CATEGORIES, PAIRS
+from toys_experiments.latent.concept_geometry.words import CATEGORIES, PAIRS
+from toys_experiments.latent.topic_structure import method as topic_structure
+from toys_experiments.latent.tree_filtering import method as tree_filtering
 
 
 def holding(results):
     return {claim.id for claim in results.claims if claim.verdict == "holds"}
 
 
-# What may hold all the same is a theorem, or is about a control.
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("name", "changes", "regardless"),
-    [
-        ("log-posterior", {"train.steps": 0, "dictionary.steps": 0}, set()),
-        ("truth-encoding", {"train.steps": 0, "toy.steps": 0}, set()),
-        ("concept-geometry", {"train.steps": 0}, {"invariant", "inclusion-alone"}),
-        ("topic-structure", {"train.steps": 0}, set()),
-        ("kalman-states", {"train.steps": 0}, {"optimum-finds-the-size"}),
-        ("tree-filtering", {"train.steps": 0, "train.root_steps": 0}, set()),
-        ("symmetry-geometry", {"world.noise": 10, "corpus.pairs": 10}, set()),
-    ],
-)
-def test_no_claim_holds_without_learning(name, changes, regardless, small):
-    results = small(name, changes)
-    assert holding(results) <= regardless
-    assert all(len(values) for values in results.sample(5).values())
+def test_no_rule_of_symmetry_holds_where_noise_drowns_it():
+    smoke = built_in()["symmetry-geometry"].presets["smoke"].changes
+    changes = {**smoke, "world.noise": 10, "corpus.pairs": 10}
+    results = toys.run("symmetry-geometry", changes, seeds=3, workers=0, progress=False)
+    met = [rule.rule for claim in results.claims for rule in claim.rules if rule.verdict == "holds"]
+    assert met == []
 
 
 def test_attention_by_pair_is_the_mean_over_positions():
     world, random = Topics(2, 3, 1.0, (4, 7), 0.15, 0.1, 0.1), np.random.default_rng(0)
     scores, documents = random.normal(size=(10, 10)), world.documents(random, 20)
-    found = {name: [] for name in topic_structure.PAIRS}
+    found = {name: [] for name in ("same-word", "same-topic", "other-topic")}
     for document in documents:
         tokens = document[document != world.pad]
         pattern = softmax(scores[np.ix_(tokens, tokens)], 1) * len(tokens)

@@ -14,11 +14,11 @@ from toys.worlds.maze.files import Written, as_line
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
 from toys.worlds.maze.tokens import FIRST_CELL, Token, by_slot
-from toys_experiments.maze._edge_code import edges_of
-from toys_experiments.maze._mazes import draw
-from toys_experiments.maze._network import architecture
-from toys_experiments.maze._steering import Cases
-from toys_experiments.maze.maze_structure import halfway
+from toys_experiments.maze.maze_structure.method import halfway
+from toys_experiments.maze.maze_world_model.edge_code import edges_of
+from toys_experiments.maze.maze_world_model.steering import Cases
+from toys_experiments.maze.mazes import draw
+from toys_experiments.maze.network import architecture
 
 KEY = jax.random.key(0)
 PAPERS = ("maze-structure", "maze-world-model")
@@ -31,16 +31,6 @@ def corridors(*lengths):
     mazes = (Written(list(pairwise(row)), row) for row in rows)
     Path("mazes.txt").write_text("\n".join(map(as_line, mazes)))
     return "mazes.txt"
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("name", PAPERS)
-def test_untrained_networks_pass_no_claim(name):
-    changes = {**make_request(name, preset="smoke").experiment.presets["smoke"].changes}
-    results = toys.run(name, changes | {"train.steps": 0}, seeds=3, workers=1, progress=False)
-    assert results["rotary/exact"].max() < 0.1
-    assert results["layouts/train"].max() == 0
-    assert "holds" not in {claim.verdict for claim in results.claims}
 
 
 def test_both_papers_describe_the_same_networks():

@@ -16,8 +16,8 @@ from toys.runs.loading.request import make_request
 from toys.runs.settings import under
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.tokens import FIRST_CELL, Token, vocabulary
-from toys_experiments.maze._mazes import draw
-from toys_experiments.maze._network import network_jobs, solve_all
+from toys_experiments.maze.mazes import draw
+from toys_experiments.maze.network import network_jobs, solve_all
 
 DEMO = Path(__file__).resolve().parents[3] / "shared/data/maze/demo-model.zanj"
 WIDTH, HEADS, SIZE, MLP = 8, 2, 4, 12

@@ -4,13 +4,14 @@ import jax
 import numpy as np
 import pytest
 
+from toys.runs.metrics import flatten_measurements
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
 from toys.worlds.maze.tokens import FIRST_CELL, by_slot
-from toys_experiments.maze import _edge_code as edge_code
-from toys_experiments.maze import _walls as walls
-from toys_experiments.maze._adjacency import edge_groups
-from toys_experiments.maze._mazes import draw
+from toys_experiments.maze.maze_structure import walls
+from toys_experiments.maze.maze_structure.adjacency import edge_groups
+from toys_experiments.maze.maze_world_model import edge_code
+from toys_experiments.maze.mazes import draw
 
 KEY = jax.random.key(0)
 WORLD = Mazes(4, "kruskal")
@@ -28,7 +29,7 @@ def test_the_search_finds_the_token_and_the_mean_in_which_walls_are_planted(monk
 
     monkeypatch.setattr(walls, "readings", planted)
     sets = (draw(WORLD, KEY, part, 300) for part in ("train", "validation", "test"))
-    found = walls.probe_walls(LATTICE, None, *sets)
+    found = flatten_measurements(walls.probe_walls(LATTICE, None, *sets))
     for name, site in (("one-token", (1, 2)), ("edge-mean", (0, 7))):
         assert (found[f"{name}/layer"], found[f"{name}/place"]) == site
         assert found[f"{name}/whole"] == found[f"{name}/with-border"] == 1

@@ -23,6 +23,8 @@ def test_untrained_networks_pass_no_claim_though_the_analyses_train():
     # Linear edits do fail here, but on a network that cannot copy, and that shows nothing.
     assert verdicts.pop("linear-does-not") == "inconclusive"
     assert list(verdicts.values()) == ["fails"] * 5
+    met = [rule for claim in results.claims for rule in claim.rules if rule.verdict == "holds"]
+    assert all(rule.above is None for rule in met)  # those that ask for something not to work
 
 
 @pytest.mark.slow

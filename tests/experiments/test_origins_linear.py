@@ -23,3 +23,5 @@ def test_untrained_tables_fail_every_claim():
     results = toys.run("origins-linear", sizes | untrained, preset="paper", seeds=4, progress=False)
     assert len(results.claims) == 10
     assert {claim.verdict for claim in results.claims} == {"fails"}
+    met = [rule.rule for claim in results.claims for rule in claim.rules if rule.verdict == "holds"]
+    assert met == []

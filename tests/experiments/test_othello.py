@@ -15,11 +15,11 @@ from toys.worlds.othello.boards import truth
 from toys.worlds.othello.edits import change_boards
 from toys.worlds.othello.rules import Othello
 from toys.worlds.othello.splits import distinct_games
-from toys_experiments.othello._edits import Editor, net_fraction, schedules
-from toys_experiments.othello._games import Source
-from toys_experiments.othello._network import training_flops
-from toys_experiments.othello._scores import play, tally
-from toys_experiments.othello._settings import World
+from toys_experiments.othello.edits import Editor, net_fraction, schedules
+from toys_experiments.othello.games import Source
+from toys_experiments.othello.network import training_flops
+from toys_experiments.othello.scores import play, tally
+from toys_experiments.othello.settings import World
 
 KEY = jax.random.key(0)
 SMALL = {"world.side": 4, "world.validation_games": 128, "world.test_games": 128}
@@ -49,7 +49,8 @@ def test_untrained_networks_pass_no_claim_though_the_probes_train(name, changes,
     changes = SMALL | changes | {"train.steps": 0}
     results = toys.run(name, changes, seeds=3, workers=1, progress=False)
     assert 0.6 < results[probe].min() <= results[probe].max() < results["no-flip"].min()
-    assert "holds" not in {claim.verdict for claim in results.claims}
+    met = [rule.rule for claim in results.claims for rule in claim.rules if rule.verdict == "holds"]
+    assert met == []
 
 
 def test_both_papers_describe_one_network():

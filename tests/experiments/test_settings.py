@@ -59,7 +59,7 @@ def test_extremes_run_or_are_refused_by_name(name):
 @pytest.mark.slow
 @every_experiment
 def test_no_measurement_depends_on_the_batches_it_is_made_in(name, monkeypatch):
-    assert built_in()[name].module
+    assert built_in()[name].method
     family = f"toys_experiments.{built_in()[name].family}."
     modules = [m for n, m in sys.modules.items() if n.startswith(family) and hasattr(m, "BATCH")]
     if not modules:

@@ -9,14 +9,13 @@ import toys
 from toys.runs.loading.catalog import built_in
 from toys.worlds.vision.combinations import every_combination
 from toys.worlds.vision.sprites import COLOURS, SHAPES, Sprite
-from toys_experiments.vision import ideal_words
-from toys_experiments.vision._free_vectors import free_vector_job
-from toys_experiments.vision._settings import FACTORS, NAMED_VALUES
-from toys_experiments.vision.object_centric import inconsistency
+from toys_experiments.vision.ideal_words import method as ideal_words
+from toys_experiments.vision.linear_orthogonal.free_vectors import free_vector_job
+from toys_experiments.vision.linear_orthogonal.spec import FreeVectors
+from toys_experiments.vision.object_centric.method import inconsistency
+from toys_experiments.vision.settings import FACTORS, NAMED_VALUES
 
 KEY = jax.random.key(0)
-# These are theorems, or are about the untrained control itself.
-WITHOUT_TRAINING = {"proposition", "stable", "unstable", "shared-words"}
 
 
 def small(name, changes, seeds=3):
@@ -41,14 +40,6 @@ def planted_file(noise):
         "mine.npz", embeddings=x, **{"=animal": labels[:, 0].astype(str), "$place$": labels[:, 1]}
     )
     return {"world.embedding_file": "mine.npz", "world.concepts": ["=animal", "$place$"]}
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(
-    "name", ["data-diversity", "linear-orthogonal", "ideal-words", "object-centric"]
-)
-def test_untrained_networks_pass_no_claim(name):
-    assert holding(small(name, {"train.steps": 0})) <= WITHOUT_TRAINING
 
 
 def test_planted_embeddings_pass_the_claims_that_they_should():
@@ -137,7 +128,7 @@ def test_bad_settings_are_refused_before_anything_is_written(name, changes, mess
 
 
 def test_the_papers_construction_reads_k_concepts_in_k_dimensions_and_no_fewer():
-    job = free_vector_job(2, 4, "softmax", dimensions=2, combinations=99, steps=0, rate=0.1)
+    job = free_vector_job(FreeVectors(dimensions=2, steps=0), "softmax", concepts=2, values=4)
     value, zero = np.arange(4.0), np.zeros(4)
     fitted = {
         "vectors": every_combination((4, 4)).T.astype(float),

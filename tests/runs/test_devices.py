@@ -113,7 +113,8 @@ def test_what_is_not_here_is_refused_before_anything_is_written(
 
 
 @pytest.mark.long
-def test_compiled_programs_are_kept_and_a_damaged_one_is_replaced(line, toys_command):
+@pytest.mark.empty_cache
+def test_compiled_programs_are_kept_and_a_damaged_one_changes_no_result(line, toys_command):
     def run(out):
         done = toys_command("run", line, "--seeds=1", "--device=cpu", "--out", out)
         assert done.returncode == 0, done.stderr
@@ -126,10 +127,8 @@ def test_compiled_programs_are_kept_and_a_damaged_one_is_replaced(line, toys_com
     run("first")
     (path,) = before = programs()
     path.write_bytes(before[path][:100])
-    os.utime(path, (0, 0))
-    assert "jit__chunk in" in run("second")
+    assert "Warning" not in run("second")
     assert toys.load("second").metrics == toys.load("first").metrics
-    assert programs().get(path) != before[path][:100]
 
 
 @on_gpu

@@ -38,6 +38,7 @@ def test_only_new_changed_or_damaged_batches_are_embedded():
     assert len(model.rows) == 236
 
 
+@pytest.mark.empty_cache
 def test_a_cache_that_cannot_be_written_only_warns():
     Path("cache").touch()
     with pytest.warns(UserWarning, match="not being cached"):

@@ -45,11 +45,15 @@ def test_editing_the_world_retrains_and_editing_the_plot_does_not(toy, rewrite):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("tokens[:, :-1]), tokens[:, 1:])", "tokens[:, :-1]), tokens)", r"(?s)in loss.*\(64, 16\)"),
+        (
+            "tokens[:, :-1]), tokens[:, 1:])",
+            "tokens[:, :-1]), tokens)",
+            r"(?s)in next_token_loss.*\(64, 16\)",
+        ),
         ("belief @ move, {", "belief @ move[:2], {", r"(?s)line \d+, in step.*shape"),
         ("model(tokens[:, :-1])", "model(tokens[:, :-1] + 1)", "from 0 to 2"),
         ("]), tokens[:, 1:])", "]), tokens[:, 1:] - 1)", "from 0 to 2"),
-        ('Rule("trained/r2", above', 'Rule("trained/r3", above', "trained/r3.*trained/r2"),
+        ('Metric("r2",', 'Metric("r3",', "trained/r3.*trained/r2"),
         ('seen["beliefs"])\n        logits', 'seen["beliefs"][1:])\n        logits', "999"),
         (
             "        return cross",
@@ -88,8 +92,26 @@ def test_a_copy_trains_the_same_models_until_a_shared_module_is_edited(rewrite):
     copy, *_ = toys.new("mine.py", based_on="maze-structure")
     original = identities("maze-structure")
     assert identities(copy) == original
-    rewrite(Path("mine_parts/_network.py"), "return cross_entropy(", "return 2 * cross_entropy(")
+    rewrite(Path("mine_parts/network.py"), "return cross_entropy(", "return 2 * cross_entropy(")
     assert identities(copy) != original
+
+
+def test_claims_are_those_of_the_whole_module_with_its_side_effects(line, rewrite):
+    registry = """
+RULES = [Rule("slope", above=2.5)]
+
+
+@lambda function: RULES.append(function())
+def named_nowhere():
+    return Rule("slope", below=0)
+
+
+def claims(s):
+    yield Claim("every-rule", "Every registered rule is met.", RULES)
+"""
+    rewrite(line, "\ndef claims(s):\n", registry)
+    assert toys.describe(line)["claims"][0]["rule"] == "slope > 2.5 and slope < 0"
+    assert toys.run(line, workers=0, progress=False).claims[0].verdict == "fails"
 
 
 def test_new_overwrites_nothing(toy):

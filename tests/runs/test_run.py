@@ -51,6 +51,7 @@ def test_a_run_finds_the_truth_and_stores_the_contract(line, trained):
     assert "3 seeds (5 to 7)" in (results.folder / "figures/loss.txt").read_text()
 
 
+@pytest.mark.empty_cache
 def test_workers_agree_with_vmap_and_exactly_with_each_other(line):
     stacked, one, two = (run(line, out=str(n), workers=n, cache=False) for n in (0, 1, 2))
     assert one.metrics == two.metrics
@@ -170,6 +171,7 @@ def test_a_child_is_never_paired_with_other_weights_of_its_parent(line, monkeypa
     assert second["double"] == pytest.approx(2 * second["slope"])
 
 
+@pytest.mark.empty_cache
 def test_the_cache_is_listed_sized_and_cleared(line, toys_command):
     run(line, seeds=1)
     Path("cache/mine.txt").write_text("not ours")

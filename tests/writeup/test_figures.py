@@ -12,7 +12,7 @@ from matplotlib.path import Path as Outline
 
 import toys
 from toys.plotting.venues import page_for
-from toys.runs.loading.catalog import every_shipped
+from toys.runs.shipped import every_shipped
 
 pytestmark = pytest.mark.filterwarnings("error:In the figure")
 SHIPPED = {f"{run.experiment}-{run.preset}": run for run in every_shipped()}
@@ -57,11 +57,16 @@ def check_pdf(path, inches):
     ("venue", "width"),
     [("icml", "3.25in"), *(pytest.param(*page, marks=pytest.mark.slow) for page in OTHER_PAGES)],
 )
-def test_every_figure_fits_its_page(run, venue, width):
-    written = toys.plot(SHIPPED[run], out="out", formats=["pdf"], venue=venue, width=width)
+def test_a_shipped_run_redraws_to_its_own_data_and_fits_its_page(run, venue, width, check_figures):
+    shipped = SHIPPED[run].folder
+    check_figures(shipped, [])
+    written = toys.plot(shipped, out="out", formats=["pdf"], venue=venue, width=width)
+    assert {path.stem for path in written} == {path.stem for path in shipped.glob("*.png")}
     for path in written:
         if path.suffix == ".pdf":
             check_pdf(path, page_for(venue, width).width)
+        else:
+            assert path.read_bytes() == (shipped / path.name).read_bytes(), path.name
 
 
 @pytest.mark.parametrize(

@@ -37,13 +37,16 @@ def map_in_batches(function: Callable[[Any], PyTree], examples: PyTree, size: in
 
 
 def batches(examples: PyTree, size: int) -> Iterator[Any]:
+    """The examples in consecutive batches of `size`, as NumPy arrays. The last may be smaller."""
     examples = jax.device_get(examples)
     return (take(examples, slice(i, i + size)) for i in range(0, rows(examples), size))
 
 
 def take(examples: PyTree, index: Any) -> Any:
+    """The same rows of every array in a tree."""
     return jax.tree.map(lambda leaf: leaf[index], examples)
 
 
 def rows(examples: PyTree) -> int:
+    """The number of examples in a tree of arrays."""
     return len(jax.tree.leaves(examples)[0])

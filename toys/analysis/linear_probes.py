@@ -13,7 +13,10 @@ from toys.errors import InputError
 
 @dataclass(frozen=True)
 class LinearProbe:
-    """`classes` is None for a regression. Otherwise each label has a column for each class."""
+    """A fitted linear probe, which predicts when it is called.
+
+    `classes` is None for a regression. Otherwise each label has a column for each class.
+    """
 
     weight: Float[np.ndarray, "width outputs"]
     bias: Float[np.ndarray, " outputs"]

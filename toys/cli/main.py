@@ -269,6 +269,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def main() -> None:
+    """Run the command line, and turn our errors into a message and an exit status."""
     for number in STOPPING:
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup has the hang-up ignored
             signal.signal(number, signal.default_int_handler)

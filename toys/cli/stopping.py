@@ -30,6 +30,7 @@ def _watch(signals: socket.socket) -> None:
 
 @contextmanager
 def resumable() -> Iterator[None]:
+    """Inside this, an interrupt stops the command promptly and says how to resume it."""
     reading, writing = socket.socketpair()
     writing.setblocking(False)
     threading.Thread(target=_watch, args=(reading,), daemon=True).start()

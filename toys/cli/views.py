@@ -35,6 +35,7 @@ def _print_table(table: Table, *, spaced: bool = False) -> None:
 
 
 def listing(experiments: list[dict[str, Any]]) -> None:
+    """Print each experiment with its claims and shipped verdicts."""
     for each in experiments:
         cost = "no shipped run" if each["minutes"] is None else f"{each['minutes']:g} min"
         tally = Counter(claim["verdict"] for claim in each["claims"] if claim["verdict"])
@@ -46,6 +47,7 @@ def listing(experiments: list[dict[str, Any]]) -> None:
 
 
 def description(about: dict[str, Any], shipped: Results | None) -> None:
+    """Print one experiment's citation, shipped verdicts, rules and settings."""
     _say(f"{about['name']}: {about['title']}", "bold")
     link = f", arXiv {about['arxiv']}" if about["arxiv"] else ""
     _say(f"{', '.join(about['authors'])} ({about['year']}){link}\n".lstrip())
@@ -74,6 +76,7 @@ def description(about: dict[str, Any], shipped: Results | None) -> None:
 
 
 def verdicts(results: StoredRun, heading: str = "Finished") -> None:
+    """Print a run's table of verdicts, with its notes."""
     _say(f"{heading} {tables.heading(results)}", "bold")
     _print_table(tables.verdict_table(results), spaced=True)
     for note in tables.notes(results):
@@ -85,11 +88,13 @@ def verdicts(results: StoredRun, heading: str = "Finished") -> None:
 
 
 def totals(counts: dict[str, int]) -> None:
+    """Print the counts of a file of games or mazes."""
     for name, count in counts.items():
         _say(f"{name.replace('_', ' '):<12}{count:>12,}")
 
 
 def cache(kept: dict[str, Any]) -> None:
+    """Print what the cache holds, by kind and experiment."""
     kinds: dict[str, list[int]] = {}
     for kind in ("models", "programs", "embeddings"):
         for entry in kept[kind]:
@@ -105,6 +110,7 @@ def cache(kept: dict[str, Any]) -> None:
 
 
 def sweep(swept: Sweep) -> None:
+    """Print every claim's verdict in every cell of a sweep."""
     summary = swept.summary()
     _say(f"Swept {summary.heading}", "bold")
     _print_table(summary.table)
@@ -112,7 +118,7 @@ def sweep(swept: Sweep) -> None:
 
 
 def cost(cells: list["Estimate"]) -> None:
-    """Of runs that follow one another."""
+    """Print the estimated cost of runs that follow one another."""
     first, lanes = cells[0], max(1, cells[0].workers)
     jobs, steps = sum(each.jobs for each in cells), sum(each.steps for each in cells)
     seconds, disk = sum(each.seconds for each in cells), sum(each.disk_bytes for each in cells)

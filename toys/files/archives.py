@@ -21,7 +21,10 @@ _DAMAGE = (ValueError, KeyError, TypeError, OSError, EOFError, RuntimeError, Bad
 
 @contextmanager
 def reading(path: str | Path, what: str) -> Iterator[Path]:
-    """Names the file in any error. An `InputError` inside gives a reason that ends a sentence."""
+    """Turn any failure to read an archive into an `InputError`.
+
+    It names the file. An `InputError` inside gives a reason that ends a sentence.
+    """
     file = Path(path).expanduser()
     try:
         file.open("rb").close()
@@ -35,6 +38,8 @@ def reading(path: str | Path, what: str) -> Iterator[Path]:
 
 
 class Archive:
+    """An `.npz` file whose arrays are read one at a time, and never unpickled."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with ZipFile(path) as archive:

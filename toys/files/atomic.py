@@ -8,7 +8,10 @@ from pathlib import Path
 
 @contextmanager
 def drafted(path: Path, content: bytes) -> Iterator[None]:
-    """The content is on the disk when this is entered, and takes its name when it is left."""
+    """Write a file under a temporary name, and rename it if the block succeeds.
+
+    The content is on the disk when this is entered, and takes its name when it is left.
+    """
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
@@ -26,5 +29,6 @@ def drafted(path: Path, content: bytes) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file so that it appears whole or not at all."""
     with drafted(path, content):
         pass

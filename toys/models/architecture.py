@@ -17,6 +17,8 @@ def misfit(width: int, heads: int, positions: Positions) -> str | None:
 
 @dataclass(frozen=True)
 class Architecture:
+    """The sizes and options of a transformer."""
+
     _: KW_ONLY
     vocabulary: int
     context: int

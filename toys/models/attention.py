@@ -16,6 +16,8 @@ _ROTARY_BASE = 10_000
 
 
 class KeysValues(NamedTuple):
+    """One layer's cached keys and values."""
+
     keys: Heads
     values: Heads
 
@@ -38,7 +40,10 @@ def rotate(x: Heads, positions: Int[Array, "#batch time"]) -> Heads:
 
 
 class Attention(nnx.Module):
-    """The columns of `inward` are all queries, then keys, then values, each head by head."""
+    """Multi-head self-attention, with TransformerLens's sites.
+
+    The columns of `inward` are all queries, then keys, then values, each head by head.
+    """
 
     def __init__(
         self,

@@ -27,6 +27,7 @@ def _sigmoid(x: Array) -> Array:
 
 
 def gru(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> State:
+    """One step of a GRU, from the affine maps of its input and its state."""
     input_r, input_z, input_n = jnp.split(input_gates, 3, axis=-1)
     hidden_r, hidden_z, hidden_n = jnp.split(hidden_gates, 3, axis=-1)
     reset = sites("reset_gate", _sigmoid(input_r + hidden_r))
@@ -36,6 +37,7 @@ def gru(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> 
 
 
 def lstm(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> State:
+    """One step of an LSTM, whose state is h and c side by side."""
     i, f, g, o = jnp.split(input_gates + hidden_gates, 4, axis=-1)
     write = sites("write_gate", _sigmoid(i))
     keep = sites("forget_gate", _sigmoid(f))
@@ -45,6 +47,8 @@ def lstm(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) ->
 
 @dataclass(frozen=True)
 class Cell:
+    """A kind of recurrent cell: its update, and the sizes that it needs."""
+
     update: Callable[[Gates, Gates, State, Sites], State]
     gates: int  # size of the affine maps, in widths
     parts: int  # size of the state, in widths

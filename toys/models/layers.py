@@ -14,22 +14,25 @@ from toys.models.token_checks import check_ids
 
 
 def uniform(key: PRNGKeyArray, shape: tuple[int, ...], fan_in: int) -> nnx.Param[Array]:
+    """A parameter drawn uniformly within ±1/√fan_in, as PyTorch's linear layers are."""
     bound = fan_in**-0.5
     return nnx.Param(jax.random.uniform(key, shape, minval=-bound, maxval=bound))
 
 
 def normal(key: PRNGKeyArray, shape: tuple[int, ...], scale: float = 0.02) -> nnx.Param[Array]:
+    """A parameter drawn from a normal distribution of that standard deviation."""
     return nnx.Param(scale * jax.random.normal(key, shape))
 
 
 def dropout(x: Array, rate: float, key: PRNGKeyArray | None) -> Array:
+    """Inverted dropout. Without a key, as in evaluation, it does nothing."""
     if key is None or not rate:
         return x
     return jnp.where(jax.random.bernoulli(key, rate, x.shape), 0, x / (1 - rate))
 
 
 def gelu(x: Array) -> Array:
-    """The exact one. JAX's own uses erfc, which costs a CPU twice as much."""
+    """The exact GELU. JAX's own uses erfc, which costs a CPU twice as much."""
     wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))  # or bfloat16 cancels below zero
     return (wide * (0.5 + 0.5 * jax.lax.erf(wide * 0.5**0.5))).astype(x.dtype)
 
@@ -61,7 +64,10 @@ _lookup.defvjp(_lookup_forward, _lookup_backward)
 def add_rows(
     table: Float[Array, "rows width"], ids: Int[Array, " batch"], rows: Float[Array, "batch width"]
 ) -> Float[Array, "rows width"]:
-    """A scatter-add on a CPU, and a matmul on accelerators, where colliding scatters are slow."""
+    """Add values to some rows of a table.
+
+    A scatter-add on a CPU, and a matmul on accelerators, where colliding scatters are slow.
+    """
     summed: Array = jax.lax.platform_dependent(
         cpu=lambda: table.at[ids].add(rows),
         default=lambda: table + jax.nn.one_hot(ids, len(table), dtype=rows.dtype).T @ rows,
@@ -70,6 +76,8 @@ def add_rows(
 
 
 class Linear(nnx.Module):
+    """An affine layer with PyTorch's initialisation."""
+
     def __init__(self, inputs: int, outputs: int, *, key: PRNGKeyArray) -> None:
         weight_key, bias_key = jax.random.split(key)
         self.weight = uniform(weight_key, (inputs, outputs), inputs)
@@ -94,6 +102,7 @@ class Projection(Linear):
 
 
 def chain(key: PRNGKeyArray, *sizes: int) -> nnx.List[Linear]:
+    """A linear layer between each two neighbouring sizes."""
     keys = jax.random.split(key, len(sizes) - 1)
     return nnx.List([Linear(a, b, key=k) for (a, b), k in zip(pairwise(sizes), keys, strict=True)])
 

@@ -21,7 +21,7 @@ def spread(batch: Array) -> Array:
 
 
 def spreading(function: Callable[..., Any], sharding: NamedSharding) -> Callable[..., Any]:
-    """The function, with `spread` splitting batches in that way."""
+    """Wrap a function so that `spread` splits batches over the given devices inside it."""
 
     def inside(*arguments: Any) -> Any:
         with _batch_sharding(sharding):

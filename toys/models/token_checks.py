@@ -18,7 +18,10 @@ _checking = jax.make_user_context(False)
 def check_ids(
     ids: Int[Array, "*batch"], count: int, what: str, mask: Bool[Array, "*batch"] | None = None
 ) -> None:
-    """Known values are checked at once. Traced ones cost nothing, except inside `checked`."""
+    """Refuse token ids that are out of range, which JAX would silently clip.
+
+    Known values are checked at once. Traced ones cost nothing, except inside `checked`.
+    """
     if jnp.result_type(ids).kind not in "biu":
         raise InputError(f"{what} must be integers, not {jnp.result_type(ids)}.")
     message = f"{what} must be from 0 to {count - 1}, but they run from {{}} to {{}}."

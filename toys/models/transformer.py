@@ -39,6 +39,8 @@ class Memory(NamedTuple):
 
 
 class LayerNorm(nnx.Module):
+    """Layer normalisation with a learned gain and bias."""
+
     def __init__(self, width: int) -> None:
         self.gain, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
 
@@ -50,6 +52,8 @@ class LayerNorm(nnx.Module):
 
 
 class Block(nnx.Module):
+    """A pre-norm transformer block: attention, and then an MLP."""
+
     def __init__(self, shape: Architecture, *, key: PRNGKeyArray) -> None:
         attention_key, up_key, down_key = jax.random.split(key, 3)
         self.drop, rotary = shape.dropout, shape.positions == "rotary"
@@ -87,7 +91,10 @@ class Block(nnx.Module):
 
 
 class Transformer(nnx.Module):
-    """`mask` is false at padding, wherever it lies: nothing sees it, and it takes no position."""
+    """A GPT-style transformer, causal or bidirectional, with TransformerLens's sites.
+
+    `mask` is false at padding, wherever it lies: nothing sees it, and it takes no position.
+    """
 
     def __init__(self, architecture: Architecture, *, key: PRNGKeyArray) -> None:
         self.architecture = shape = architecture
@@ -122,7 +129,7 @@ class Transformer(nnx.Module):
     def remember(
         self, tokens: Tokens, mask: Mask | None = None, *, room: int, sites: Sites = NO_SITES
     ) -> tuple[Logits, Memory]:
-        """The same logits, and a memory that `extend` can add `room` tokens to."""
+        """The logits of a forward pass, and a key-value cache with `room` for more tokens."""
         if not self.architecture.causal:
             raise InputError("Only a causal transformer can continue from a memory.")
         logits, layers = self._read(tokens, self._view(tokens, mask), None, sites, None)

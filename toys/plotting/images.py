@@ -13,7 +13,10 @@ def draw_images(
     framed: Bool[np.ndarray, "rows columns"] | None = None,
     label: str = "",
 ) -> None:
-    """The chart's data is which images are framed, or else each one's mean brightness."""
+    """Draw images in a grid.
+
+    The chart's data is which images are framed, or else each one's mean brightness.
+    """
     rows, columns, pixels = pictures.shape[:3]
     gap = max(pixels // 12, 1)
     padded = np.pad(pictures, [(0, 0), (0, 0), (gap, gap), (gap, gap), (0, 0)], constant_values=255)

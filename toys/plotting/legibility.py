@@ -12,7 +12,7 @@ from matplotlib.transforms import Affine2D, Bbox
 
 
 def tick_labels(axis: Axis) -> list[Text]:
-    """Those that are drawn: an axis also keeps ticks beyond its limits."""
+    """The tick labels that are drawn. An axis also keeps ticks beyond its limits."""
     low, high = sorted(axis.get_view_interval())
     slack = 1e-9 * (high - low)
     axis.get_majorticklabels()  # brings the ticks up to date
@@ -22,7 +22,7 @@ def tick_labels(axis: Axis) -> list[Text]:
 
 
 def collisions(texts: list[Text], gap: float = 0.0) -> Iterator[tuple[Text, Text]]:
-    """Pairs that come closer than `gap` points."""
+    """The pairs of texts that come closer than `gap` points."""
     boxes = [(text, _outline(text, gap)) for text in texts]
     bounds = [Bbox([np.min(p.vertices, 0), np.max(p.vertices, 0)]) for _, p in boxes]
     for i, j in combinations(range(len(boxes)), 2):
@@ -31,6 +31,7 @@ def collisions(texts: list[Text], gap: float = 0.0) -> Iterator[tuple[Text, Text
 
 
 def flaws(figure: Figure) -> list[str]:
+    """A sentence for each text of a figure that is cut off or overlaps another."""
     texts, page = list(_texts(figure)), figure.bbox.padded(0.1)
     found = [
         f"{text.get_text()!r} is cut off"

@@ -13,6 +13,7 @@ from toys.worlds.maze.lattice import NOWHERE, Lattice
 
 
 def draw_maze(panel: Panel, lattice: Lattice, layout: Bool[np.ndarray, " edges"]) -> None:
+    """Draw a maze's walls and its border."""
     panel.note("open, by edge", range(len(layout)), layout.astype(int))
     _frame(panel, lattice)
     _walls(panel, lattice, ~layout, color="black")
@@ -40,7 +41,7 @@ def draw_route(
     label: str,
     role: Role = "ours",
 ) -> None:
-    """A control is a broad band, so that a route on top of it stays visible."""
+    """Draw a path. A control is a broad band, so that a route on top of it stays visible."""
     cells = cells[cells != NOWHERE]
     panel.note(f"{label}, cell by step", range(len(cells)), cells)
     look: dict[str, Any] = {"color": GREYS[1], "linewidth": 5, "alpha": 0.5, "zorder": 1}
@@ -50,12 +51,14 @@ def draw_route(
 
 
 def draw_ends(panel: Panel, lattice: Lattice, path: Int[np.ndarray, " cells"]) -> None:
+    """Mark a path's origin and target."""
     origin, target = _centres(lattice, path[path != NOWHERE][[0, -1]])
     panel.axes.plot(*origin, "o", color="black", markersize=4, label="Origin")
     panel.axes.plot(*target, "*", color="black", markersize=6, label="Target")
 
 
 def mark_cell(panel: Panel, lattice: Lattice, cell: int, label: str) -> None:
+    """Draw a ring around one cell."""
     centre = _centres(lattice, np.asarray(cell))
     panel.axes.plot(*centre, "o", color=COLOURS[1], fillstyle="none", markersize=9, label=label)
 
@@ -63,7 +66,7 @@ def mark_cell(panel: Panel, lattice: Lattice, cell: int, label: str) -> None:
 def shade_cells(
     panel: Panel, lattice: Lattice, values: Float[np.ndarray, " cells"], most: float
 ) -> AxesImage:
-    """Draw the maze after this, so that its frame sets the limits."""
+    """Shade each cell by a value. Draw the maze afterwards, so that it sets the limits."""
     panel.note("value, by cell", range(len(values)), values)
     return panel.axes.imshow(values.reshape(lattice.side, -1), "Blues", vmin=0, vmax=most)
 
@@ -83,6 +86,7 @@ def shade_edges(
 
 
 def mark_edge(panel: Panel, lattice: Lattice, edge: int, *, opened: bool) -> None:
+    """Highlight the wall that an edit opened or closed."""
     chosen = np.arange(len(lattice.ends)) == edge
     colour, label = (COLOURS[2], "Wall opened") if opened else (COLOURS[1], "Wall closed")
     _walls(

@@ -13,11 +13,15 @@ _DISCS = {1: "#fff", 2: "#111"}  # white and black, as `othello_boards` numbers 
 
 
 class Frame(NamedTuple):
+    """One step of a replay: a line of text, and pictures in SVG."""
+
     text: str
     pictures: tuple[str, ...]  # an SVG document for each of the replay's labels
 
 
 class Replay(NamedTuple):
+    """A game or a rollout that a report's reader can step through."""
+
     title: str
     caption: str
     labels: tuple[str, ...]
@@ -30,7 +34,7 @@ def board_picture(
     played: int,
     misread: Bool[np.ndarray, " squares"] | None = None,
 ) -> str:
-    """A diamond's area is the probability of playing there next."""
+    """An Othello board as SVG. A diamond's area is the probability of playing there next."""
     side = isqrt(len(discs))
     rules = "".join(f"M0 {i}H{side}M{i} 0V{side}" for i in range(side + 1))
     parts = [f'<path d="M0 0H{side}V{side}H0z" fill="#dfeee4"/>', _line(rules, "#8fa896", 0.03)]
@@ -56,6 +60,8 @@ def maze_picture(
     *,
     target: int,
 ) -> str:
+    """A maze and a route as SVG, with the walls that are shown wrongly marked."""
+
     def walls(chosen: np.ndarray) -> str:
         return "".join(
             f"M{b % side} {b // side}{'v' if b - a == 1 else 'h'}1" for a, b in ends[chosen]

@@ -9,7 +9,10 @@ import numpy as np
 
 
 def as_csv(header: Iterable[str], rows: Iterable[Iterable[Any]], digits: int | None = None) -> str:
-    """None and NaN become empty cells. Without `digits`, numbers keep their full precision."""
+    """Rows as the text of a CSV file.
+
+    None and NaN become empty cells. Without `digits`, numbers keep their full precision.
+    """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([_cell(value, digits) for value in row] for row in (header, *rows))

@@ -40,7 +40,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 def house_style(page: Page | None = None) -> AbstractContextManager[None]:
-    """Applies inside a `with` block only, whatever the user's matplotlibrc says."""
+    """Our matplotlib style, inside a `with` block only, whatever the matplotlibrc says."""
     page = page or Page()
     sized = {
         "figure.figsize": (page.width, 3.0),

@@ -14,6 +14,8 @@ _SANS, _SERIF = ("DejaVu Sans",), ("STIXGeneral", "DejaVu Sans")
 
 @dataclass(frozen=True)
 class Page:
+    """The width, fonts and resolution that a figure is made for."""
+
     width: float = 5.5  # inches
     fonts: tuple[str, ...] = _SANS
     text_size: float = 8  # points; ticks and legends are one smaller
@@ -21,7 +23,10 @@ class Page:
 
 
 def page_for(venue: str | None = None, width: str | float | None = None) -> Page:
-    """`width` is in inches, or a text with its unit, or "column" or "full"."""
+    """The page of a venue, at its own width or another.
+
+    `width` is in inches, or a text with its unit, or "column" or "full".
+    """
     page, column = _venue(venue.strip().lower()) if venue else (Page(), None)
     text = "full" if width is None else str(width).strip().lower()
     if text in ("full", "column"):

@@ -13,7 +13,10 @@ Kind = Literal["headline", "paper", "extension", "check"]
 
 @dataclass(frozen=True)
 class Claim:
-    """Holds if all its rules do, and fails if any does. Tables show the first rule's number."""
+    """A statement about a run, with the rules that decide it.
+
+    Holds if all its rules do, and fails if any does. Tables show the first rule's number.
+    """
 
     id: str
     statement: str

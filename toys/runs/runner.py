@@ -36,6 +36,7 @@ _FEW_STEPS = 10
 
 
 def plan_for(request: Request) -> Plan:
+    """The jobs that a request describes."""
     return Plan(request.experiment, flatten(request.settings), request.seeds[0])
 
 

@@ -27,6 +27,8 @@ Scale = Literal["paper", "reduced", "analogue", "modified"]
 
 
 class Stored(BaseModel):
+    """A part of a stored file: immutable, and with finite numbers only."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -80,6 +82,8 @@ class RuleResult(Summary):
 
 
 class Control(Summary):
+    """The measurement that is shown beside a claim's own."""
+
     label: str
     metric: str
 
@@ -97,7 +101,7 @@ class Comparison(Summary):
 
 
 class ClaimResult(Summary):
-    """The values and interval are those of the first rule."""
+    """A claim with its verdict. The values and interval are those of its first rule."""
 
     id: str
     statement: str
@@ -121,12 +125,16 @@ class ClaimResult(Summary):
 
 
 class Difference(Stored):
+    """A setting whose value is not the paper's."""
+
     setting: str
     ours: Any
     paper: Any
 
 
 class Divergence(Stored):
+    """Where a seed's loss stopped being finite."""
+
     job: str
     seed: int
     step: int
@@ -252,6 +260,7 @@ def save(results: StoredRun, arrays: Mapping[str, Any], folder: Path) -> None:
 
 
 def as_json(results: StoredRun) -> bytes:
+    """The content of `results.json`."""
     return results.model_dump_json(indent=1).encode() + b"\n"
 
 
@@ -287,6 +296,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 
 def read_stored(kind: type[AnyStored], path: Path) -> AnyStored:
+    """Read and validate one of our JSON files, or say where it is damaged."""
     try:
         return kind.model_validate(read_versioned(path))
     except ValidationError as error:

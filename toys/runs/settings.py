@@ -101,6 +101,7 @@ def differences(ours: Section, theirs: Section) -> dict[str, tuple[Any, Any]]:
 
 
 def guessed(section: Section) -> list[str]:
+    """The keys of the settings that the paper does not state."""
     marked = {"guessed": True}
     return [key for key, declared, _ in fields(section) if declared.json_schema_extra == marked]
 
@@ -211,6 +212,7 @@ def _is_whole(annotation: Any) -> bool:
 
 
 def parse_word(text: str) -> Any:
+    """A word from the command line as a boolean, None or a number, or else as it is."""
     words = {"true": True, "false": False, "none": None, "null": None}
     for read in (lambda word: words[word.lower()], int, float):
         try:

@@ -15,6 +15,7 @@ def every_shipped() -> list[Results]:
 
 
 def is_shipped(results: Results) -> bool:
+    """Whether a run is one of those that come with the package."""
     return results.folder.is_relative_to(package_folder("toys_figures"))
 
 
@@ -23,6 +24,7 @@ def _depth(path: Path) -> tuple[int, Path]:
 
 
 def shipped_run(experiment: Experiment, preset: str = "quick") -> Results | None:
+    """The run of that preset that comes with the package, if there is one."""
     if experiment.import_name is None:
         return None
     folder = package_folder("toys_figures") / experiment.name

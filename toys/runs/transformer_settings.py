@@ -13,6 +13,8 @@ FusedAttention = Annotated[
 
 
 class TransformerShape(Section):
+    """The settings of a transformer's size."""
+
     layers: int = setting(8, "Number of blocks", ge=1, le=64)
     width: int = setting(512, "Width of the residual stream", ge=2, le=8192)
     heads: int = setting(8, "Number of attention heads in a block", ge=1, le=8192)

@@ -34,6 +34,8 @@ _PENDING = "pending:"
 
 @dataclass
 class Checkpoint:
+    """A job's state at one step, with all that it has recorded so far."""
+
     step: int
     state: PyTree
     history: dict[str, list[np.ndarray]] = field(default_factory=dict)
@@ -46,6 +48,8 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Status:
+    """The content of a checkpoint's `status.json`."""
+
     identity: str
     step: int
     finished: bool
@@ -64,7 +68,7 @@ class Store:
     identity: str
 
     def status(self) -> Status | None:
-        """That of the newest checkpoint, if there is one."""
+        """The status of the newest checkpoint, if there is one."""
         steps = self._steps()
         if not steps:
             return None

@@ -46,6 +46,7 @@ def _flops(equation: Any) -> int:
 
 
 def run_seconds(jaxpr: Any) -> float:
+    """An estimate of the time that a traced program takes on one core."""
     total = 0.0
     for equation in jaxpr.eqns:
         if inner := list(_inner(equation)):
@@ -62,6 +63,7 @@ def run_seconds(jaxpr: Any) -> float:
 
 
 def compile_seconds(jaxpr: Any) -> float:
+    """An estimate of the time that it takes to compile a traced program."""
     return sum(
         _COMPILE_SECONDS_PER_OPERATION + sum(map(compile_seconds, _inner(equation)))
         for equation in jaxpr.eqns
@@ -84,4 +86,5 @@ def working_bytes(jaxpr: Any) -> int:
 
 
 def tree_bytes(tree: PyTree) -> int:
+    """The size of a tree of arrays, or of their shapes."""
     return sum(prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

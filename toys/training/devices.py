@@ -18,7 +18,7 @@ DETERMINISTIC_FLAG = "--xla_gpu_deterministic_ops=true"
 
 
 def find_devices(kind: str | None = None) -> list[Any]:
-    """Those of every host, and by default of the fastest kind."""
+    """The devices of every host, by default of the fastest kind."""
     try:
         return list(jax.devices(kind))
     except (RuntimeError, AssertionError) as error:  # the latter if JAX_PLATFORMS has no plugin
@@ -41,6 +41,7 @@ def host_device() -> Any:
 
 
 def describe(devices: Sequence[Any]) -> str:
+    """The kind and number of some devices, in words."""
     first, hosts = devices[0], len({device.process_index for device in devices})
     kind = "cpu" if first.platform == "cpu" else f"{first.platform} ({first.device_kind})"
     if len(devices) > 1:
@@ -49,7 +50,7 @@ def describe(devices: Sequence[Any]) -> str:
 
 
 def ask_for_determinism() -> bool:
-    """Set XLA's flag for it. False if that is too late, since a device has been used already."""
+    """Set XLA's flag for determinism. False if a device is already in use."""
     flags = os.environ.get("XLA_FLAGS", "")
     if DETERMINISTIC_FLAG in flags:
         return True
@@ -71,7 +72,10 @@ def _devices_started() -> bool:
 
 
 class Layout(NamedTuple):
-    """Members are shared out first, which needs no traffic. The devices left split each batch."""
+    """How a group of seeds and jobs is divided among devices.
+
+    Members are shared out first, which needs no traffic. The devices left split each batch.
+    """
 
     stacked: bool
     mesh: Mesh
@@ -92,7 +96,7 @@ class Layout(NamedTuple):
         return NamedSharding(self.mesh, PartitionSpec("batch"))
 
     def place(self, tree: PyTree) -> PyTree:
-        """A copy, since steps donate their state."""
+        """A copy on the devices. It must be a copy, since steps donate their state."""
         where = self.mesh.devices.item() if self.mesh.size == 1 else self.of_members
         if not self.of_members.is_fully_addressable:
             tree = jax.tree.map(self._on_every_host, tree)

@@ -21,6 +21,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def is_jaxpr(value: object) -> bool:
+    """Whether a value is a traced program."""
     # By attribute, because jax 0.11 merged ClosedJaxpr into Jaxpr.
     return hasattr(value, "eqns")
 
@@ -43,6 +44,7 @@ def named_leaves(tree: PyTree) -> dict[str, Any]:
 
 
 def is_key(array: Any) -> bool:
+    """Whether an array holds PRNG keys."""
     return bool(jax.numpy.issubdtype(array.dtype, jax.dtypes.prng_key))
 
 

@@ -36,7 +36,10 @@ def _itself(state: PyTree) -> PyTree:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """Everything but `data` is traced by JAX, so it must be pure. `fit` builds the usual job."""
+    """One model to be trained: how it starts, takes a step and is recorded.
+
+    Everything but `data` is traced by JAX, so it must be pure. `fit` builds the usual job.
+    """
 
     init: Callable[[Context], PyTree]
     step: Callable[[Any, Context], tuple[PyTree, Metrics]] = _no_update

@@ -22,6 +22,8 @@ Piece = dict[str, np.ndarray]  # metrics, shaped [member, step, ...]
 
 
 class Member(NamedTuple):
+    """One job and seed of a group that trains together."""
+
     inputs: Inputs
     store: Store
     lineage: str = ""
@@ -65,6 +67,8 @@ def train(
 
 
 class Group:
+    """Members that share a program, and their states on the devices."""
+
     def __init__(self, program: Program, members: Sequence[Member], devices: Sequence[Any]) -> None:
         self.program, self.members = program, members
         self.layout = layout = Layout.of(len(members), devices)

@@ -21,11 +21,15 @@ class _Basics(Protocol):
 
 
 class Recipe(_Basics, Protocol):
+    """The settings that `adamw` reads."""
+
     @property
     def schedule(self) -> Literal["constant", "cosine"]: ...
 
 
 class TransformerRecipe(_Basics, Protocol):
+    """The settings that `for_transformer` reads."""
+
     @property
     def schedule(self) -> Literal["constant", "cosine", "trapezoid", "linear"]: ...
     @property

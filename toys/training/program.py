@@ -31,7 +31,10 @@ class Stream(IntEnum):
 
 
 def stream_key(seed: int | Array, stream: Stream, generation: int = 0) -> PRNGKeyArray:
-    """Sibling jobs draw alike, which pairs their comparison; a job and its parents never do."""
+    """The PRNG key of one of a seed's streams.
+
+    Sibling jobs draw alike, which pairs their comparison; a job and its parents never do.
+    """
     return jax.random.fold_in(jax.random.key(seed), generation << 8 | stream)
 
 
@@ -44,6 +47,8 @@ class Inputs(NamedTuple):
 
 
 class Compiled(NamedTuple):
+    """A job's functions under `jit`."""
+
     start: Callable[[Inputs], PyTree]
     step: Callable[[PyTree, Inputs, Any], tuple[PyTree, Metrics]]
     chunk: Callable[[PyTree, Inputs, Any], tuple[PyTree, Metrics]]
@@ -51,7 +56,10 @@ class Compiled(NamedTuple):
 
 
 class Program:
-    """`inputs` holds shapes only. `generation` counts the jobs that must finish before this one."""
+    """A job's functions, traced for the shapes of its inputs.
+
+    `inputs` holds shapes only. `generation` counts the jobs that must finish before this one.
+    """
 
     def __init__(self, job: Job, inputs: Inputs, generation: int = 0) -> None:
         self.job, self.inputs, self.generation = job, inputs, generation
@@ -153,7 +161,7 @@ class Program:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for programs that turn equal inputs into equal checkpoints."""
+        """A digest that is equal for programs that turn equal inputs into equal checkpoints."""
         arguments = self.state, self.inputs, jax.ShapeDtypeStruct((), jnp.int32)
         outputs = (
             self._traced_step.eval_shape(*arguments),

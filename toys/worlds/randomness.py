@@ -6,4 +6,5 @@ from jaxtyping import PRNGKeyArray
 
 
 def generator_of(key: PRNGKeyArray) -> np.random.Generator:
+    """A NumPy generator that is seeded by a JAX key."""
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -15,6 +15,7 @@ _TENTHS = {"test": (0, 1), "validation": (1, 2), "train": (2, 10)}
 
 
 def belongs(forms: Int[Array, "count length"], part: Part) -> Bool[Array, " count"]:
+    """Whether each example's canonical form hashes to that part of the split."""
     places = jnp.arange(forms.shape[1], dtype=jnp.uint32) << 16
     tenth = _mix(_mix(places + forms.astype(jnp.uint32)).sum(1)) % 10
     first, stop = _TENTHS[part]

@@ -30,7 +30,9 @@ class World(Section):
     cosines: Several[Cosine] = setting(
         (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8), "Cosines between siblings in the benchmark"
     )
-    table_cosine: float = setting(0.0, "That cosine in Table 1", guessed=True, ge=0, le=0.99)
+    table_cosine: float = setting(
+        0.0, "Cosine between siblings in Table 1", guessed=True, ge=0, le=0.99
+    )
 
 
 class Model(Section):

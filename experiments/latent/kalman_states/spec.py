@@ -45,7 +45,12 @@ class Model(Section):
 
 
 class Train(Section):
-    steps: int = setting(23_400, "Adam's steps, scaled for other lengths", ge=0, le=MAX_STEPS)
+    steps: int = setting(
+        23_400,
+        "Number of Adam steps, which is scaled for other lengths of trajectory",
+        ge=0,
+        le=MAX_STEPS,
+    )
     batch_size: int = setting(64, "Number of windows in a step", ge=1, le=MAX_BATCH)
     learning_rate: float = setting(0.05, "Adam's first rate, which falls by a tenth 75 times", gt=0)
     weight_decay: float = setting(1e-3, "Weight decay, which is added to the gradient", ge=0)

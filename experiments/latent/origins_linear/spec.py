@@ -67,7 +67,7 @@ class Adam(Section):
 class Masks(Section):
     switch = "pools"
     pools: Counts = setting((50, 100), "Masks allowed in each row of Table 3")
-    concepts: Size = setting(10, "Concepts in Table 3")
+    concepts: Size = setting(10, "Number of concepts in Table 3")
     steps: int = setting(60_000, "Steps for each row of Table 3", **STEPS)
     learning_rate: float = setting(3.0, "SGD's rate for Table 3; the paper's is 0.1", gt=0)
 

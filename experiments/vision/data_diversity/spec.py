@@ -71,7 +71,7 @@ class Sweep(Section):
         min_length=2,
     )
     volume_values: int = setting(
-        3, "The n at which those are tried, at most the world's", ge=3, le=64
+        3, "The n at which the numbers of images are compared, at most world.values", ge=3, le=64
     )
 
 

@@ -11,7 +11,10 @@ _LEAST_GAIN = 0.03  # of a class's impurity, for a split to be worth another lat
 
 
 class Selection(NamedTuple):
-    """A class that is missing from the held-out examples has an F1 of NaN."""
+    """The latents that stand for each class, and how well they name it.
+
+    A class that is missing from the held-out examples has an F1 of NaN.
+    """
 
     latents: Bool[np.ndarray, "classes latents"]
     f1: Float[np.ndarray, " classes"]

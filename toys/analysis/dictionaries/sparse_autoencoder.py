@@ -98,12 +98,16 @@ def dictionary_job(
 
 
 class Quality(NamedTuple):
+    """How well a sparse autoencoder reconstructs, and how sparsely."""
+
     explained_variance: float  # about the mean, so that copying a large offset earns nothing
     active: float  # latents per activation
     dead: float  # the fraction of latents that are never active
 
 
 def quality(model: SparseAutoencoder, batches: Iterable[Float[Array, "count width"]]) -> Quality:
+    """Measure a sparse autoencoder's explained variance, active latents and dead fraction."""
+
     def sums(batch: Array) -> tuple[Any, ...]:
         code, x = model.encode(batch), np.asarray(batch, float)
         parts = x, np.square(x), np.square(np.asarray(model.decode(code)) - x), np.asarray(code) > 0

@@ -93,6 +93,8 @@ class Objective(NamedTuple):
 
 
 def reconstruction() -> Objective:
+    """The squared reconstruction error alone, for a model that is sparse by construction."""
+
     def loss(model: MatchingPursuit, _: Any, x: Inputs, context: Context) -> tuple[Array, Any]:
         return jnp.square(model.decode(model.encode(x)) - x).sum(1).mean(), ()
 
@@ -154,7 +156,7 @@ def targeted_job(
     optimizer: optax.GradientTransformation,
     **options: Any,
 ) -> Job:
-    """`make` is given a batch of inputs and a key."""
+    """The job that trains a dictionary. `make` builds it from a batch of inputs and a key."""
 
     def split(context: Context) -> tuple[Inputs, Context]:
         batch_key, key = jax.random.split(context.key)

@@ -31,7 +31,9 @@ class Additive(NamedTuple):
 
 
 def fit_additive(embeddings: Embeddings, labels: Labels) -> Additive:
-    """Least squares, since each value's mean is biased unless the grid is full and balanced.
+    """Fit embeddings as a sum of one vector for each concept's value.
+
+    It uses least squares, since each value's mean is biased unless the grid is full and balanced.
 
     Two concepts need two combinations per value. With fewer, the shortest solution is taken.
     """
@@ -57,6 +59,8 @@ def additivity(embeddings: Embeddings, labels: Labels) -> float:
 
 
 class Whitened(NamedTuple):
+    """The additive fit's R² after whitening, and the most that it could be."""
+
     r2: float
     ceiling: float  # an additive part has fewer dimensions than the span may
 

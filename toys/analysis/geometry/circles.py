@@ -95,12 +95,13 @@ def cyclic_order(
 
 
 def on_circle(turns: ArrayLike) -> Float[np.ndarray, "*shape 2"]:
+    """Points on the unit circle, at fractions of a turn."""
     angles = 2 * np.pi * np.asarray(turns)
     return np.stack([np.cos(angles), np.sin(angles)], -1)
 
 
 def fourier_power(table: Float[np.ndarray, "tokens width"]) -> Float[np.ndarray, "bins width"]:
-    """One-sided, with the constant first."""
+    """The power at each frequency. The spectrum is one-sided, with the constant first."""
     return np.asarray(np.abs(np.fft.rfft(table, axis=0)) ** 2)
 
 

@@ -15,6 +15,7 @@ def gaps(cells: int) -> Int[np.ndarray, "2 cells cells"]:
 
 
 def cosines(embeddings: Embeddings) -> Float[np.ndarray, "cells cells"]:
+    """The cosine similarity between every two cells' embeddings."""
     return np.asarray(unit(embeddings) @ unit(embeddings).T)
 
 

@@ -11,6 +11,8 @@ Edges = Float[np.ndarray, "concepts width"]
 
 
 class Boundary(NamedTuple):
+    """A hyperplane between two classes."""
+
     weight: Float[np.ndarray, " width"]
     bias: float
 
@@ -31,7 +33,10 @@ def box_edges(random: np.random.Generator, concepts: int, cosine: float) -> Edge
 
 
 def valid_subsets(random: np.random.Generator, concepts: int, count: int) -> list[np.ndarray]:
-    """Corners by number. By turns: one more than half of them, and one with its single flips."""
+    """Training subsets of a box's corners, from which a probe ought to generalise.
+
+    They are by turns one more than half of the corners, and one corner with its neighbours.
+    """
     flips = np.array([0, *(1 << bit for bit in range(concepts))])
     return [
         random.integers(2**concepts) ^ flips
@@ -42,6 +47,8 @@ def valid_subsets(random: np.random.Generator, concepts: int, count: int) -> lis
 
 
 class Stability(NamedTuple):
+    """How much max-margin probes depend on the subset that they were fitted to."""
+
     variation: float  # RMS distance of the weights from their mean over subsets, over its length
     error: float  # the same, from 2Δ/|Δ|², where Δ is the concept's mean edge
     transfer: float  # the fraction of fits that classify every corner
@@ -50,7 +57,10 @@ class Stability(NamedTuple):
 def stability(
     corners: Float[np.ndarray, "corners width"], subsets: list[Int[np.ndarray, " chosen"]]
 ) -> Stability:
-    """The corners are in the order of `every_combination`."""
+    """Fit a max-margin probe to each subset of a box's corners, and compare the probes.
+
+    The corners are in the order of `every_combination`.
+    """
     labels = every_combination((2,) * round(np.log2(len(corners))))
     fits = [[max_margin(corners[s], column[s]) for column in labels.T] for s in subsets]
     weights, biases = (np.array([[fit[i] for fit in row] for row in fits]) for i in (0, 1))

@@ -25,6 +25,7 @@ def left_out_directions(differences: Vectors, groups: Int[np.ndarray, " count"])
 
 
 def concept_cosines(differences: Sequence[Vectors]) -> Float[np.ndarray, "concepts concepts"]:
+    """The absolute cosine between the mean directions of every two concepts."""
     directions = unit(np.array([each.mean(0) for each in differences]))
     return np.asarray(np.abs(directions @ directions.T))
 
@@ -48,5 +49,5 @@ def category_vector(members: Float[np.ndarray, "count width"]) -> Float[np.ndarr
 
 
 def membership(x: Vectors, vector: Float[np.ndarray, " width"]) -> Float[np.ndarray, "*count"]:
-    """1 for an ideal member."""
+    """How far along a category's vector each row lies, with 1 for an ideal member."""
     return np.asarray(x @ vector / (vector @ vector))

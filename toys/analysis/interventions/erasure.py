@@ -27,6 +27,7 @@ class Eraser(NamedTuple):
 
 
 def projecting_out(directions: Float[np.ndarray, "width rank"], x: Vectors) -> Eraser:
+    """The eraser that removes these directions orthogonally, about the mean of `x`."""
     basis = np.linalg.qr(directions)[0]
     return Eraser(basis, basis, x.mean(0))
 

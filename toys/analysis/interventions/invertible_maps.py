@@ -19,6 +19,8 @@ def cayley(generator: Float[Array, "width width"]) -> Float[Array, "width width"
 
 
 class Rotation(nnx.Module):
+    """A learned orthogonal map, which is the linear alignment map of DAS."""
+
     def __init__(self, width: int, *, key: PRNGKeyArray) -> None:
         self.generator = normal(key, (width, width), width**-0.5)
 

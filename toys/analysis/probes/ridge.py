@@ -11,6 +11,8 @@ from toys.errors import InputError
 
 
 class Ridge(NamedTuple):
+    """A linear regression for each site."""
+
     weight: Float[np.ndarray, "*sites width targets"]
     bias: Float[np.ndarray, "*sites 1 targets"]
 
@@ -21,7 +23,7 @@ class Ridge(NamedTuple):
 
 
 def fit_ridge(batches: Iterable[tuple[ArrayLike, ArrayLike]], penalty: float = 1e-6) -> Ridge:
-    """Fit to pairs of ([*sites, count, width], [count, targets]).
+    """Ridge regression, streamed over batches of activations and targets.
 
     `penalty` is relative to the mean variance of the inputs. The sums are float64 on the host:
     float32 would lose a direction of low variance, however well it predicts.

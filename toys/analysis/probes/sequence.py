@@ -17,5 +17,5 @@ class ParallelProbe(nnx.Module):
     def decode(
         self, memory: Float[Array, "batch width"], targets: Int[Array, "batch time"]
     ) -> Float[Array, "batch time symbols"]:
-        """Takes the targets as the autoregressive probes do, but uses only their shape."""
+        """Logits for every position. Only the shape of the targets is used."""
         return self.network(memory).reshape(*targets.shape, -1)

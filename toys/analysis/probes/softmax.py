@@ -26,6 +26,8 @@ AnyProbe = TypeVar("AnyProbe")
 
 
 class Examples(NamedTuple):
+    """A batch for probes: the activations at each site, their labels, and which rows count."""
+
     activations: Float[Array, "sites count width"]
     labels: Int[Array, "count outputs"]
     mask: Bool[Array, " count"]
@@ -53,7 +55,10 @@ class Probe(nnx.Module):
 
 
 class LowRankProbe(nnx.Module):
-    """The first class always scores zero, which saves parameters and costs a softmax nothing."""
+    """A logistic probe whose weights have a limited rank.
+
+    The first class always scores zero, which saves parameters and costs a softmax nothing.
+    """
 
     def __init__(
         self, width: int, rank: int, *, classes: int, outputs: int, key: PRNGKeyArray
@@ -114,6 +119,7 @@ def per_site(make: Callable[..., AnyProbe], sites: int, key: PRNGKeyArray) -> An
 
 
 def at_site(probes: AnyProbe, site: int | Array) -> AnyProbe:
+    """One site's probe, out of a stack of them."""
     probe: AnyProbe = jax.tree.map(lambda leaf: leaf[site], probes)
     return probe
 
@@ -121,11 +127,12 @@ def at_site(probes: AnyProbe, site: int | Array) -> AnyProbe:
 def scores(
     probes: Any, activations: Float[Array, "sites count width"]
 ) -> Float[Array, "sites count classes outputs"]:
+    """The logits that each site's probe gives for that site's activations."""
     return jax.vmap(lambda probe, x: probe(x))(probes, activations)  # type: ignore[no-any-return]
 
 
 def centred(directions: Directions) -> Directions:
-    """Without the part that all classes share, which a softmax ignores."""
+    """Weights without the part that all classes share, which a softmax ignores."""
     return directions - directions.mean(-2, keepdims=True)
 
 

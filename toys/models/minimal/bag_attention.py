@@ -15,7 +15,9 @@ Square = Float[Array, "vocabulary vocabulary"]
 
 
 class BagAttention(nnx.Module):
-    """Learns some of `embedding`, `value`, `key` and `query`. Sites: `pattern` and `logits`.
+    """One attention head with no positions, computed on a document's word counts.
+
+    Learns some of `embedding`, `value`, `key` and `query`. Sites: `pattern` and `logits`.
 
     The others are the identity, except that attention is uniform without keys. The decoder is tied.
     """
@@ -38,7 +40,7 @@ class BagAttention(nnx.Module):
         return written @ self._product("embedding").T if "embedding" in self.weights else written
 
     def scores(self) -> Square:
-        """From a row's word to a column's."""
+        """The attention score from a row's word to a column's."""
         if "key" not in self.weights:
             return jnp.zeros((len(self.bias),) * 2)
         queries, keys = (self._product("embedding", name) for name in ("query", "key"))

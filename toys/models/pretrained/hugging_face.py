@@ -18,7 +18,9 @@ _ROLES = {"AutoTokenizer": "a reader of text", "AutoModelForCausalLM": "a langua
 
 
 class Pretrained:
-    """`name` is a local folder or a model on the hub. No code that comes with a model is run.
+    """A frozen Hugging Face model, run on the CPU.
+
+    `name` is a local folder or a model on the hub. No code that comes with a model is run.
 
     Making one fetches only the configuration. `untrained` gives its architecture fresh weights.
     """
@@ -47,7 +49,7 @@ class Pretrained:
         self.identity = f"{version} {untrained}"  # changes whenever the weights may have
 
     def images(self, pictures: UInt8[np.ndarray, "count rows columns 3"]) -> Embeddings:
-        """Pooled and not normalised, after the model's own preprocessing."""
+        """The images' pooled embeddings, not normalised, after the model's own preprocessing."""
         from PIL import Image
 
         inputs = self._processor([*map(Image.fromarray, pictures)], return_tensors="pt")

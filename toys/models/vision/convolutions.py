@@ -25,7 +25,7 @@ def _convolve(x: Maps, weight: Array, stride: int) -> Maps:
 
 
 class Convolution(nnx.Module):
-    """Padded so that the stride alone shrinks an even side."""
+    """A convolution that is padded so that the stride alone shrinks an even side."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int, stride: int = 1, *, key: PRNGKeyArray

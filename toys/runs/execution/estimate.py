@@ -13,7 +13,7 @@ MEASURE_SECONDS_PER_JOB = 1.0
 
 @dataclass(frozen=True)
 class Estimate:
-    """For a run from nothing. The time is that of CPU cores, whatever the device."""
+    """What a run would cost from nothing. The time is that of CPU cores on any device."""
 
     jobs: int
     seeds: int

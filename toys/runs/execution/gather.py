@@ -20,6 +20,7 @@ from toys.runs.storage.digests import PACKAGES
 
 
 def environment(placement: Placement, workers: int, trained_on: Iterable[str]) -> dict[str, Any]:
+    """The versions and devices that `results.json` records."""
     device, resources = placement.name, placement.resources
     precision = os.environ.get("JAX_DEFAULT_MATMUL_PRECISION", "the device's default")
     return {
@@ -41,7 +42,10 @@ def gather(
     diverged: Sequence[Divergence],
     **facts: Any,
 ) -> tuple[StoredRun, dict[str, np.ndarray]]:
-    """Scalars become metrics, with None for a seed that has none; the rest become arrays."""
+    """Join the seeds' measurements, and judge them.
+
+    Scalars become metrics, with None for a seed that has none; the rest become arrays.
+    """
     experiment, claims = request.experiment, request.experiment.claims(request.settings)
     stacked = _stack([measured[seed] for seed in request.seeds if seed in measured])
     # With every seed lost, nothing was measured, and the claims are still to be listed.

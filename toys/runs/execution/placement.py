@@ -25,6 +25,8 @@ _UNSEEN_DEVICE_BYTES = 16 * 2**30  # a cluster's, which the submitting machine c
 
 @dataclass(frozen=True)
 class Placement:
+    """Where a run's work is done."""
+
     resources: Resources
     devices: list[Any]  # empty if the work is done in other processes
 
@@ -45,7 +47,7 @@ class Placement:
 
     @property
     def memory_bytes(self) -> int:
-        """Of one accelerator, or else of this machine."""
+        """The memory of one accelerator, or else of this machine."""
         statistics = self.devices and _local(self.devices).memory_stats()
         return int((statistics or {}).get("bytes_limit", machine.memory_bytes()))
 
@@ -62,6 +64,7 @@ def _local(devices: list[Any]) -> Any:
 
 
 def place(resources: Resources) -> Placement:
+    """Find the devices that were asked for, or refuse."""
     in_time = not resources.deterministic or ask_for_determinism()
     if jax.distributed.is_initialized() and (resources.workers or resources.cluster):
         raise InputError("Hosts that train together cannot also use --workers or --cluster.")

@@ -20,7 +20,10 @@ from toys.training.program import Inputs, Program
 
 
 class Plan:
-    """Programs are traced when first asked for, so a worker pays only for the jobs it gets."""
+    """An experiment's jobs under given settings.
+
+    Programs are traced when first asked for, so a worker pays only for the jobs it gets.
+    """
 
     def __init__(self, experiment: Experiment, values: Mapping[str, Any], a_seed: int) -> None:
         self.experiment, self.arguments = experiment, (experiment, dict(values), a_seed)
@@ -100,6 +103,7 @@ def _on_host() -> AbstractContextManager[Any]:
 
 
 def store_in(folder: Path, name: str, seed: int, identity: str) -> Store:
+    """Where a run folder keeps the checkpoints of one job and seed."""
     return Store(folder / "checkpoints" / name / f"seed-{seed}", identity)
 
 

@@ -19,6 +19,8 @@ _LINE_SECONDS = 10.0
 
 
 class Snapshot(NamedTuple):
+    """What the progress display shows at one moment."""
+
     stage: str
     fraction: float | None = None
     seconds_left: float | None = None
@@ -26,7 +28,7 @@ class Snapshot(NamedTuple):
 
 
 class Progress:
-    """Refreshes on its own thread, so the clock keeps moving while JAX compiles."""
+    """The progress display. It has its own thread, so it keeps moving while JAX compiles."""
 
     def __init__(self, *, shown: bool) -> None:
         self._shown, self._began = shown, time.monotonic()
@@ -49,7 +51,7 @@ class Progress:
         self._cleanup.close()
 
     def say(self, message: str) -> None:
-        """A line that stays."""
+        """Print a line that stays above the display."""
         if self._shown:
             self._console.print(Text(message), soft_wrap=True)
 

@@ -17,7 +17,7 @@ _CHOICES = {"device": ("cpu", "gpu", "tpu"), "cluster": ("slurm", "local")}
 
 @dataclass(frozen=True, kw_only=True)
 class Resources:
-    """Making one checks it, and does not import JAX."""
+    """The devices, workers or cluster that a run asks for, checked without JAX."""
 
     workers: int | None = None
     device: str | None = None

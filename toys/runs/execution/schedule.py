@@ -15,7 +15,9 @@ _LARGE_STEP_SECONDS = 10.0
 
 
 class Schedule:
-    """`group_bytes` is the memory that units trained together may fill; 0 trains each alone.
+    """Decides which jobs and seeds train next, and when each seed is measured.
+
+    `group_bytes` is the memory that units trained together may fill; 0 trains each alone.
 
     `trainings` says, by identity, whether a model that some cell of a sweep has begun is finished.
     What one cell is training, the others wait for.
@@ -51,7 +53,10 @@ class Schedule:
         return self.waiting | dict.fromkeys(self._blocked, -1)
 
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
-        """Yields while it waits for a cluster. A task whose process dies holds up no other."""
+        """Hand out tasks until all are done.
+
+        Yields while it waits for a cluster. A task whose process dies holds up no other.
+        """
         pool.prepare(self.runner)
         running: set[Task] = set()
         try:

@@ -38,6 +38,8 @@ class TrainTask:
 
 @dataclass(frozen=True)
 class MeasureTask:
+    """The measuring of one seed, once all its jobs have finished."""
+
     seed: int
 
     def __str__(self) -> str:
@@ -61,6 +63,8 @@ class RunnerSetup:
 
 @dataclass
 class TaskRunner:
+    """Carries out a run's tasks in this process."""
+
     plan: Plan
     folder: Path
     identities: Mapping[Unit, str]
@@ -80,7 +84,10 @@ class TaskRunner:
         return store_in(self.folder, *unit, self.identities[unit])
 
     def lineage(self, unit: Unit) -> str:
-        """Of a unit whose parents are finished. One job gives other weights on another device."""
+        """A digest of the weights of a unit's finished parents.
+
+        Their identities would not do, since one job gives other weights on another device.
+        """
         parents = sorted(self.plan.jobs[unit[0]].parents.items())
         statuses = [self.store((parent, unit[1])).status() for _, parent in parents]
         weights = [status.weights for status in statuses if status]

@@ -19,7 +19,10 @@ class _Running:
 
 
 class Tracker:
-    """`snapshot` is called from the display's thread, so it only reads copies."""
+    """Follows the steps taken, and estimates the time left.
+
+    `snapshot` is called from the display's thread, so it only reads copies.
+    """
 
     def __init__(self, plan: Plan, waiting: Mapping[Unit, int], seeds: int, lanes: int) -> None:
         self._plan, self._lanes = plan, lanes
@@ -63,7 +66,7 @@ class Tracker:
         return Snapshot(stage, elapsed / max(elapsed + left, 1e-9), left, details)
 
     def counts(self) -> Snapshot:
-        """For a cluster, whose jobs report no steps and wait for an unknown time."""
+        """Progress as a count of jobs, for a cluster, whose jobs report no steps."""
         done = f"{self._units - len(self._left)}/{self._units} jobs"
         return Snapshot(f"{done}, {len(self._running)} tasks queued or running")
 

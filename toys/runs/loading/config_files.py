@@ -29,7 +29,7 @@ _PYTHON = re.compile(
 
 @dataclass(frozen=True)
 class Config:
-    """Whatever is None is left to the command, and then to the preset."""
+    """What a file of settings gives. Whatever is None is left to the command and preset."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     experiment: str | None = None

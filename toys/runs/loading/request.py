@@ -19,6 +19,8 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Request:
+    """An experiment with its preset, settings and seeds, all checked."""
+
     experiment: Experiment
     preset: str
     settings: Section

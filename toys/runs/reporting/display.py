@@ -16,6 +16,7 @@ _STYLES = {"holds": "green", "fails": "red", "inconclusive": "yellow"}
 
 
 def for_terminal(table: Table, *, spaced: bool = False) -> RichTable:
+    """A table that rich can print at any width."""
     shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, leading=spaced)
     for index, title in enumerate(table.header):
         # Narrow terminals wrap between words, and never cut a number or a name short.
@@ -28,6 +29,8 @@ def for_terminal(table: Table, *, spaced: bool = False) -> RichTable:
 
 
 class Display(NamedTuple):
+    """A heading, a table and notes, as text for a terminal or HTML for a notebook."""
+
     heading: str
     table: Table
     notes: Sequence[str]

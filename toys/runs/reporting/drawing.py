@@ -50,6 +50,7 @@ def charts_of(results: StoredRun) -> Iterator[Chart]:
 def figure_of(
     results: StoredRun, name: str | None, venue: str | None, width: str | float | None
 ) -> Figure:
+    """One of a run's figures by name, or its first, laid out for a page."""
     names = []
     with house_style(page_for(venue, width)):
         for chart in charts_of(results):

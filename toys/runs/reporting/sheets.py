@@ -11,6 +11,7 @@ METRIC_COLUMNS = ("metric", "seed", "value")
 
 
 def run_sheets(results: StoredRun) -> dict[str, str]:
+    """The text of a run's `claims.csv` and `metrics.csv`, by file name."""
     return {
         "claims.csv": as_csv(CLAIM_COLUMNS, claim_rows(results)),
         "metrics.csv": as_csv(METRIC_COLUMNS, metric_rows(results)),
@@ -18,6 +19,7 @@ def run_sheets(results: StoredRun) -> dict[str, str]:
 
 
 def claim_rows(results: StoredRun) -> Iterator[tuple[Any, ...]]:
+    """A row for each rule and check of each claim."""
     for claim in results.claims:
         kinds = ["headline"] + ["rule"] * (len(claim.rules) - 1) + ["check"] * len(claim.requires)
         for kind, each in zip(kinds, [*claim.rules, *claim.requires], strict=True):
@@ -26,6 +28,7 @@ def claim_rows(results: StoredRun) -> Iterator[tuple[Any, ...]]:
 
 
 def metric_rows(results: StoredRun) -> Iterator[tuple[Any, ...]]:
+    """A row for each metric and seed."""
     for name, values in results.metrics.items():
         yield from ((name, *pair) for pair in zip(results.seeds, values, strict=True))
 

@@ -7,11 +7,14 @@ from toys.runs.settings import as_text
 
 
 class Table(NamedTuple):
+    """Cells of text, for any of the formats that we print."""
+
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
 
 def duration(seconds: float) -> str:
+    """A time in seconds, minutes or hours, whichever suits it."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     if seconds < 600:
@@ -20,6 +23,7 @@ def duration(seconds: float) -> str:
 
 
 def with_interval(summary: Summary) -> str:
+    """A mean, followed by its interval in brackets if it has one."""
     if summary.mean is None:
         return "none"
     if summary.interval is None:
@@ -29,12 +33,14 @@ def with_interval(summary: Summary) -> str:
 
 
 def statement(claim: ClaimResult) -> str:
+    """A claim's statement, followed by its kind unless that is `paper`."""
     if claim.kind == "paper":
         return claim.statement
     return f"{claim.statement} ({claim.kind.title()}.)"
 
 
 def heading(results: StoredRun) -> str:
+    """One line on a run's experiment, preset, seeds, time and device."""
     seeds = f"{len(results.seeds)} seed{'s' * (len(results.seeds) > 1)}"
     return (
         f"{results.experiment}: preset {results.preset}, scale {results.scale}, {seeds}, "
@@ -43,6 +49,7 @@ def heading(results: StoredRun) -> str:
 
 
 def verdict_table(results: StoredRun) -> Table:
+    """A row for each claim: our value, the control, the published value and the verdict."""
     rows: list[tuple[str, ...]] = []
     for claim in results.claims:
         control = claim.control
@@ -56,6 +63,7 @@ def verdict_table(results: StoredRun) -> Table:
 
 
 def comparison_table(results: StoredRun) -> Table:
+    """A row for each published value, beside ours."""
     rows: list[tuple[str, ...]] = [
         (each.metric, with_interval(each), *_published(each), each.source)
         for each in results.comparisons
@@ -64,6 +72,7 @@ def comparison_table(results: StoredRun) -> Table:
 
 
 def difference_table(results: StoredRun) -> Table:
+    """A row for each setting that differs from the paper's."""
     rows: list[tuple[str, ...]] = [
         (each.setting, as_text(each.ours), as_text(each.paper)) for each in results.differences
     ]
@@ -71,6 +80,7 @@ def difference_table(results: StoredRun) -> Table:
 
 
 def divergences(results: StoredRun) -> str | None:
+    """A sentence on the seeds that diverged, if any did."""
     where = "; ".join(f"seed {d.seed} at step {d.step} of {d.job}" for d in results.diverged)
     return f"Training diverged: {where}. Try a lower learning rate." if where else None
 

@@ -28,6 +28,7 @@ def rules_at(across: Across, index: int) -> list[RuleResult | None]:
 
 
 def quantity(rules: Sequence[RuleResult | None]) -> str:
+    """The name of what several runs' rules are about."""
     names = {rule.terms[1] for rule in rules if rule}
     return names.pop() if len(names) == 1 else "the rule's quantity"
 
@@ -35,7 +36,10 @@ def quantity(rules: Sequence[RuleResult | None]) -> str:
 def rule_panel(
     chart: Chart, title: str, x_label: str, x: Sequence[Any], across: Across, index: int = 0
 ) -> Panel:
-    """Numbers in `x` are joined by a line; anything else is a category."""
+    """Draw one rule's value and threshold across runs.
+
+    Numbers in `x` are joined by a line; anything else is a category.
+    """
     rules = rules_at(across, index)
     panel = chart.panel(title, x=x_label, y=quantity(rules))
     estimate = np.array([estimate_of(rule) for rule in rules], float).T
@@ -58,6 +62,7 @@ def rule_panel(
 
 
 def mark_verdicts(panel: Panel, places: Sequence[tuple[int, int]], across: Across) -> None:
+    """Draw each cell's verdict as a marker at its place."""
     for verdict, look in LOOKS.items():
         here = [xy for xy, c in zip(places, across, strict=True) if c and c.verdict == verdict]
         if here:

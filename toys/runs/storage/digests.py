@@ -31,6 +31,7 @@ def code_digest(request: Request) -> str:
 
 
 def source_digest(experiment: Experiment) -> str:
+    """A digest of our source, the library versions and the user's own files."""
     return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
 
 
@@ -44,11 +45,13 @@ def input_files(request: Request) -> Stamps:
 
 
 def refuse_changed_files(before: Stamps, now: Stamps) -> None:
+    """Stop a run if one of its input files has changed meanwhile."""
     if changed := before.items() ^ now.items():
         raise RunError(_CHANGED.format(min(changed)[0]))
 
 
 def refuse_changed_code(before: str, now: str) -> None:
+    """Stop a run if its digest has changed meanwhile."""
     if before != now:
         raise RunError(_CHANGED.format("The code or an input file"))
 

@@ -9,10 +9,12 @@ from toys.errors import InputError
 
 
 def cache_folder() -> Path:
+    """The cache's folder: `TOYS_CACHE_DIR`, or else the user's cache folder."""
     return Path(os.environ.get("TOYS_CACHE_DIR") or user_cache_path("toyworlds")).expanduser()
 
 
 def checkpoint_seconds() -> float:
+    """The least time between checkpoints: `TOYS_CHECKPOINT_SECONDS`, or else 30."""
     text = os.environ.get("TOYS_CHECKPOINT_SECONDS") or "30"
     try:
         return float(text)

@@ -21,6 +21,8 @@ _NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft", ".DS_Store"}
 
 
 class Manifest(BaseModel):
+    """The content of `run.json`, which says what run a folder belongs to."""
+
     experiment: str
     preset: str
     settings: dict[str, Any]
@@ -81,10 +83,12 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
 
 
 def is_used(folder: Path) -> bool:
+    """Whether a folder holds anything but our lock and unfinished files."""
     return any(path.name not in _NOT_CONTENT for path in folder.iterdir())
 
 
 def check(folder: Path, wanted: Manifest) -> None:
+    """Refuse a folder that this run may not use."""
     if reason := conflict(folder, wanted):
         raise InputError(f"{folder} {reason}. Choose another folder with --out, or remove it.")
 
@@ -105,6 +109,7 @@ def default_folder(wanted: Manifest, stem: Path | None = None) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
+    """Make the folder if it is missing, and keep other commands out of it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".lock").acquire(timeout=0)
@@ -117,7 +122,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def refuse_if_held(folder: Path) -> None:
-    """A quick answer, before the seconds that it takes to plan a run."""
+    """Refuse a folder that another command has locked, before taking time to plan."""
     if (folder / ".lock").exists():
         with locked(folder):
             pass

@@ -28,24 +28,28 @@ def _cpu_fact(*names: str) -> str:
 
 
 def processor() -> str:
+    """The processor's name."""
     return _cpu_fact("model name") or platform.processor() or platform.machine()
 
 
 def instruction_set() -> str:
-    """Differs between processors that cannot run each other's compiled code."""
+    """Text that differs between processors that cannot run each other's programs."""
     return f"{processor()} {_cpu_fact('flags', 'Features')}"
 
 
 def visible_cores() -> list[int]:
+    """The numbers of the cores that this process may run on."""
     if sys.platform == "linux":
         return sorted(os.sched_getaffinity(0))
     return list(range(os.cpu_count() or 1))
 
 
 def usable_cores() -> int:
+    """How many cores this process can keep busy, within any container's quota."""
     visible, quota = len(visible_cores()), _limit("cpu.max")
     return min(visible, ceil(quota[0] / quota[1])) if quota else visible
 
 
 def memory_bytes() -> int:
+    """The machine's memory, or any container's lower limit."""
     return int(min(psutil.virtual_memory().total, *_limit("memory.max"), inf))

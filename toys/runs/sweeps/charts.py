@@ -23,7 +23,7 @@ from toys.runs.sweeps.stored import Sweep
 
 
 def sweep_charts(sweep: Sweep) -> Iterator[Chart]:
-    """Nothing for three or more settings, which get only the CSV files."""
+    """The figures of a sweep over one or two settings. Larger sweeps have none."""
     claims = sweep.claims
     if len(sweep.grid) > 2 or not claims:
         return

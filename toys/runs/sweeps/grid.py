@@ -17,6 +17,8 @@ _ITEM = re.compile(r"(?:^|,)((?:\[[^\]]*\]|\\,|[^,])*)")
 
 @dataclass(frozen=True)
 class Grid:
+    """The values of each swept setting, and a request for each cell."""
+
     values: dict[str, list[Any]]
     requests: list[Request]  # the last key varies fastest
 
@@ -31,7 +33,7 @@ class Grid:
 
 
 def make_grid(axes: Mapping[str, Any], request_for: Callable[[dict[str, Any]], Request]) -> Grid:
-    """Every cell is checked before any is run."""
+    """Make and check every cell's request, before any is run."""
     given = {key: _as_list(values) for key, values in axes.items()}
     requests = [request_for(point) for point in points(given)]
     settings, values = [flatten(request.settings) for request in requests], {}
@@ -43,6 +45,7 @@ def make_grid(axes: Mapping[str, Any], request_for: Callable[[dict[str, Any]], R
 
 
 def points(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """Every combination of the swept values, with the last setting varying fastest."""
     if not axes:
         raise InputError("A sweep needs a setting with its values, such as model.width=48,64,128.")
     if not 1 <= (count := prod(map(len, axes.values()))) <= MAX_CELLS:
@@ -58,6 +61,7 @@ def split_values(text: str) -> list[str]:
 
 
 def join_values(values: Iterable[Any]) -> str:
+    """The values as the command line takes them. It is the inverse of `split_values`."""
     return ",".join(
         f"[{','.join(map(as_text, value))}]"
         if isinstance(value, list)
@@ -67,6 +71,7 @@ def join_values(values: Iterable[Any]) -> str:
 
 
 def describe_point(point: Mapping[str, Any]) -> str:
+    """A cell's settings as KEY=VALUE words."""
     return " ".join(f"{key}={as_text(value)}" for key, value in point.items())
 
 

@@ -32,6 +32,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 def run_sweep(
     grid: Grid, out: Path | None, display: Progress, placement: Placement
 ) -> Stages[Sweep]:
+    """Run each cell that is not finished, and then write the sweep's tables and figures."""
     first = grid.requests[0]
     sweep = Sweep(
         experiment=first.experiment.name,

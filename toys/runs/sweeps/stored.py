@@ -18,7 +18,10 @@ from toys.runs.sweeps.grid import describe_point
 
 
 class Cell(Stored):
-    """With neither a folder nor an error, it has yet to run. A diverged cell has both."""
+    """One combination of a sweep's values.
+
+    With neither a folder nor an error, it has yet to run. A diverged cell has both.
+    """
 
     values: dict[str, Any]
     folder: str | None = Field(default=None, pattern=r"^\w[\w.=,+-]*$")  # its name under cells/
@@ -58,7 +61,7 @@ class Sweep(Stored):
 
     @property
     def claims(self) -> dict[str, list[ClaimResult | None]]:
-        """By id, with an entry for each cell."""
+        """Each claim's results by id, with an entry for each cell."""
         return claims_across(self.runs)
 
     @property
@@ -102,6 +105,7 @@ class Sweep(Stored):
 
 
 def claims_across(runs: list[Results | None]) -> dict[str, list[ClaimResult | None]]:
+    """Each claim's result in each run, by id, with None where a run lacks it."""
     by_id = [{claim.id: claim for claim in run.claims} if run else {} for run in runs]
     return {name: [each.get(name) for each in by_id] for some in by_id for name in some}
 

@@ -11,6 +11,7 @@ from toys.runs.sweeps.stored import Sweep
 
 
 def remake(stored: Results | Sweep, out: str) -> str:
+    """The shell command that makes a run or a sweep again in `out`."""
     if isinstance(stored, Sweep):
         axes = {key: [value] for key, value in stored.fixed.items()} | stored.grid
         verb, changes = "sweep", [f"{key}={join_values(values)}" for key, values in axes.items()]

@@ -20,6 +20,7 @@ Series = dict[str, list[Drawn]]  # by run
 
 
 def differing_settings(runs: Mapping[str, Results]) -> Table:
+    """A row for each setting in which the runs differ."""
     values = [
         {"preset": run.preset, "seeds": f"{run.seeds[0]} to {run.seeds[-1]}", **run.settings}
         for run in runs.values()

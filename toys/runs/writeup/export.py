@@ -43,7 +43,10 @@ def write_export(
     options: Sequence[str],
     mark: str,
 ) -> list[Path]:
-    """`options` are those of `toys export` that give these figures again."""
+    """Write the files of an export.
+
+    `options` are those of `toys export` that give these figures again.
+    """
     facts = [facts_of(section) for section in sections]
     papers = list(dict.fromkeys(each.paper for each in facts if each.paper))
     references = map(bibtex, distinct(map(citation_key, papers)), papers)

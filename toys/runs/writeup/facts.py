@@ -17,6 +17,8 @@ from toys.runs.writeup.sections import Comparison, Section
 
 @dataclass(frozen=True)
 class Facts:
+    """What a report or an export says about a run, a sweep or a comparison."""
+
     heading: str
     verdicts: Table
     paper: Paper | None = None
@@ -28,6 +30,7 @@ class Facts:
 
 
 def facts_of(section: Section) -> Facts:
+    """Collect the tables and notes of one section."""
     subject, folder = section.subject, f"runs/{section.slug}"
     if isinstance(subject, Comparison):
         return _of_comparison(subject)

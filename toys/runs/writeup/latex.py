@@ -27,6 +27,7 @@ _LONGEST_PLAIN_COLUMN = 26
 
 
 def escape(text: str) -> str:
+    """Text that LaTeX prints as it was typed."""
     text = " ".join(unicodedata.normalize("NFC", text).split())
     escaped = re.sub(r"-(?=-)", "-{}", "".join(map(_character, text)))
     return re.sub(r"(?<![^\s\[{}(])-(?=\d)", r"\\ensuremath{-}", escaped)
@@ -46,7 +47,10 @@ def _character(character: str) -> str:
 
 
 def booktabs(table: Table) -> str:
-    """As wide as the line. Columns of long text share the room that the others leave."""
+    """A table in LaTeX.
+
+    As wide as the line. Columns of long text share the room that the others leave.
+    """
     columns = list(zip(table.header, *table.rows, strict=True))
     kept = [column for column in columns if any(column[1:])] or columns
     lengths = [max(map(len, column)) for column in kept]
@@ -68,7 +72,7 @@ def booktabs(table: Table) -> str:
 
 
 def macro_name(text: str) -> str:
-    """Letters alone, as TeX requires: `width-64` gives `WidthSixFour`."""
+    """A name in letters alone, as TeX requires: `width-64` gives `WidthSixFour`."""
     text = re.sub(r"(?<=\d)\.(?=\d)", " point ", text)
     text = re.sub(r"(?:(?<=[=,])|(?<=\de))-", " minus ", text)
     words = re.findall(r"[A-Za-z]+|[0-9]", unicodedata.normalize("NFKD", text))
@@ -76,6 +80,7 @@ def macro_name(text: str) -> str:
 
 
 def citation_key(paper: Paper) -> str:
+    """A BibTeX key of the first author, the year and a word of the title."""
     surname = paper.authors[0].split()[-1] if paper.authors and paper.authors[0].strip() else ""
     word = next((w for w in re.findall(r"\w+", paper.title) if len(w) > 3), "")
     key = unicodedata.normalize("NFKD", f"{surname}{paper.year}{word}")
@@ -83,6 +88,7 @@ def citation_key(paper: Paper) -> str:
 
 
 def bibtex(key: str, paper: Paper) -> str:
+    """The paper's BibTeX entry."""
     fields = {
         "title": f"{{{escape(paper.title)}}}",
         "author": " and ".join(map(escape, paper.authors)),

@@ -19,12 +19,15 @@ _PAGE = Path(__file__).with_name("page")
 
 
 class Picture(NamedTuple):
+    """A figure as a report shows it."""
+
     name: str
     png: bytes
     caption: str
 
 
 def report_html(title: str, sections: Sequence[Section], mark: str) -> str:
+    """The text of a report's page."""
     pages = Environment(
         loader=FileSystemLoader(_PAGE),
         autoescape=True,

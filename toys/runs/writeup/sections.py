@@ -23,12 +23,16 @@ Files = str | Path | Iterable[str | Path] | None
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several runs of one experiment, by name."""
+
     experiment: str
     runs: dict[str, Results]
 
 
 @dataclass(frozen=True)
 class Section:
+    """One run, sweep or comparison in a report or an export."""
+
     name: str  # as the user wrote it
     slug: str  # for files and links
     subject: Results | Sweep | Comparison
@@ -47,7 +51,7 @@ class Section:
 
 
 def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[Section]:
-    """One for each run or sweep, and then one for each experiment that has several runs."""
+    """A section for each run or sweep, and one for each experiment with several runs."""
     given = [runs] if isinstance(runs, str | Path | Results | Sweep) else list(runs)
     stored = list({each.folder: each for each in map(_open, given)}.values())
     if not stored:
@@ -72,7 +76,7 @@ def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[S
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """A repeat is numbered. Case does not count, since some file systems ignore it."""
+    """The name, numbered if it is a repeat. Case does not count, as on some file systems."""
     taken: dict[str, str] = {}
     for name in names:
         number, candidate = 1, name

@@ -7,11 +7,15 @@ from jaxtyping import Int
 
 
 class Sums(NamedTuple):
+    """Pairs of numbers, and the labels that are given for their sums."""
+
     pairs: Int[np.ndarray, "count 2"]
     labels: Int[np.ndarray, " count"]
 
 
 class Table(NamedTuple):
+    """The table of modular addition, split into training and test pairs."""
+
     train: Sums
     test: Sums
 

@@ -13,11 +13,14 @@ _MIXED_VARIANCE = 0.02  # of a coordinate, at any width: 200 terms with weights 
 
 
 class Labelled(NamedTuple):
+    """Vectors, and whether each has the concept."""
+
     x: Float[np.ndarray, "count width"]
     y: Bool[np.ndarray, " count"]
 
 
 def mixed_concept(random: np.random.Generator, count: int, width: int) -> Labelled:
+    """Draw vectors in which six coordinates depend on a concept, and mix all at random."""
     y = random.permutation(np.arange(count) % 2)[:, None]
     x, (inner, outer) = random.normal(size=(count, width)), random.normal(size=(2, count, 6))
     x[:, :6] = (y + _INNER * inner) ** 2 + _SLOPE * y + _OUTER * outer

@@ -19,11 +19,15 @@ HIDDEN = 2
 
 
 def bits(concepts: int) -> Int[np.ndarray, "tokens concepts"]:
+    """Each token's value of every binary concept, which are the bits of its id."""
     return np.arange(2**concepts)[:, None] >> np.arange(concepts) & 1
 
 
 class ConceptWorld(NamedTuple):
-    """Tokens and masks are independent, so two distributions are the whole ground truth."""
+    """Tokens that are samples of binary concepts, and contexts that reveal some of them.
+
+    Tokens and masks are independent, so two distributions are the whole ground truth.
+    """
 
     token_probabilities: Float[np.ndarray, " tokens"]
     mask_probabilities: Float[np.ndarray, " tokens"]

@@ -11,6 +11,8 @@ from scipy.linalg import solve_discrete_are
 
 
 class Trajectory(NamedTuple):
+    """A linear system's run, with its true states and the Kalman filter's estimates."""
+
     inputs: Float[np.ndarray, "time inputs"]
     outputs: Float[np.ndarray, "time outputs"]
     states: Float[np.ndarray, "time states"]
@@ -18,6 +20,8 @@ class Trajectory(NamedTuple):
 
 
 class Windows(NamedTuple):
+    """Examples for a predictor, cut from a trajectory."""
+
     past: Float[np.ndarray, "count features"]  # outputs and then inputs, each newest first
     future: Float[np.ndarray, "count targets"]  # outputs, from the present on
     estimates: Float[np.ndarray, "count states"]
@@ -80,6 +84,7 @@ def random_system(
 
 
 def windows(path: Trajectory, lags: int, horizon: int) -> Windows:
+    """Cut a trajectory into windows of `lags` past steps and `horizon` future outputs."""
     count = len(path.outputs) - lags - horizon + 1
 
     def stacked(series: np.ndarray, size: int, order: int) -> np.ndarray:

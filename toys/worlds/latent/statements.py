@@ -15,6 +15,8 @@ from scipy.special import entr
 
 
 class Statements(NamedTuple):
+    """Sequences of two statements, each a subject and a true or a random attribute."""
+
     facts: int
     truthful: float  # the probability that a statement is true
     shared: bool = True  # False draws the two statements' truth independently

@@ -17,6 +17,8 @@ UNKNOWN = 2
 
 @dataclass(frozen=True)
 class Taxonomy:
+    """Tokens that are a leaf of a two-level tree, binary attributes and a synonym."""
+
     branching: int
     attributes: int
     synonyms: int

@@ -23,6 +23,8 @@ class Bags(NamedTuple):
 
 @dataclass(frozen=True)
 class Topics:
+    """A topic model of documents, in which each topic has words of its own."""
+
     topics: int
     words: int  # of each topic
     concentration: float | None  # of the Dirichlet; None gives every document every topic equally

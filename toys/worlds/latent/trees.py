@@ -25,11 +25,15 @@ _PUBLISHED = (
 
 
 def authors_grammar() -> Grammar:
+    """The transition tensor that the paper's authors published."""
     return np.array([[[p.get((b, c), 0) for c in range(4)] for b in range(4)] for p in _PUBLISHED])
 
 
 def random_grammar(seed: int, symbols: int) -> Grammar:
-    """Each pair of children has one parent, so the leaves of a full tree determine its root."""
+    """Draw a grammar.
+
+    Each pair of children has one parent, so the leaves of a full tree determine its root.
+    """
     random, grammar = np.random.default_rng(seed), np.zeros((symbols, symbols**2))
     pairs = random.permutation(symbols**2).reshape(symbols, symbols)
     np.put_along_axis(grammar, pairs, softmax(random.normal(size=pairs.shape), 1), 1)
@@ -38,13 +42,15 @@ def random_grammar(seed: int, symbols: int) -> Grammar:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """Sequences that are the leaves of a grammar's tree, filtered at some level."""
+
     grammar: Grammar
     depth: int
     level: int
 
     @property
     def symbols(self) -> int:
-        """Also the id of the mask."""
+        """The number of symbols, which is also the id of the mask."""
         return len(self.grammar)
 
     def _from_root(self) -> Float[Array, "nodes root symbol"]:
@@ -98,7 +104,7 @@ class Tree:
         return jax.nn.softmax(self.log_likelihood(leaves))
 
     def masked_posterior(self, leaves: Leaves) -> Float[Array, "batch symbols"]:
-        """For sequences with exactly one masked leaf."""
+        """The exact posterior of the masked leaf, for sequences with exactly one."""
 
         def evidence(symbol: Array) -> Array:
             filled = jnp.where(leaves == self.symbols, symbol, leaves)

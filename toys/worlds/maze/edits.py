@@ -11,7 +11,10 @@ from toys.worlds.maze.lattice import NOWHERE, Lattice, Layout
 
 
 class Changes(NamedTuple):
-    """Edges by number. Each is drawn uniformly from those that qualify."""
+    """Edges whose opening or closing would, or would not, change a maze's solution.
+
+    Each is given by its number, and drawn uniformly from those that qualify.
+    """
 
     usable: Bool[Array, "*batch"]  # every edge below was found
     shortcut: Int[Array, "*batch"]  # closed; opening it makes the solution shorter

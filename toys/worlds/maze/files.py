@@ -22,27 +22,37 @@ _COMPASS = {step: name for name, step in STEPS.items()}
 
 
 class Written(NamedTuple):
+    """A maze as a file gives it: its open edges and a path, by row and column."""
+
     edges: list[tuple[Cell, Cell]]
     path: list[Cell]
 
 
 def holds_mazes(content: bytes) -> bool:
+    """Whether a file's start looks like maze-dataset's text."""
     return "<ADJLIST_START>" in as_text(content[: 2**16]).upper()
 
 
 def read_mazes(path: str | Path) -> list[Written]:
-    """Every maze is checked. Its path must join its ends, but need not be the shortest."""
+    """Read a file of maze-dataset's text.
+
+    Every maze is checked. Its path must join its ends, but need not be the shortest.
+    """
     return parse_file(path, "mazes", _from_text)
 
 
 def totals(path: str | Path) -> dict[str, int]:
+    """Counts of a file's mazes, open edges and path cells."""
     mazes = read_mazes(path)
     edges, cells = (sum(map(len, each)) for each in zip(*mazes, strict=True))
     return {"mazes": len(mazes), "edges": edges, "path_cells": cells}
 
 
 def as_line(maze: Written, *, indexed: bool = False, compass: bool = False) -> str:
-    """`indexed` spells a cell as ( r , c ), and `compass` gives the path as steps."""
+    """A maze as a line of maze-dataset's text.
+
+    `indexed` spells a cell as ( r , c ), and `compass` gives the path as steps.
+    """
 
     def spell(cell: Cell) -> str:
         return ("( {} , {} )" if indexed else "({},{})").format(*cell)

@@ -17,7 +17,10 @@ MAX_SIDE = 32
 
 
 class Solved(NamedTuple):
-    """A path includes both ends. It is all NOWHERE for a maze with no open edge."""
+    """A maze with its origin, target and shortest path.
+
+    A path includes both ends. It is all NOWHERE for a maze with no open edge.
+    """
 
     layout: Bool[Array, "*batch edges"]
     path: Int[Array, "*batch cells"]
@@ -37,7 +40,9 @@ class Solved(NamedTuple):
 
 @dataclass(frozen=True)
 class Mazes:
-    """A tree stops at `reach` cells, which makes it sparse; "percolation" grows none.
+    """A generator of random mazes.
+
+    A tree stops at `reach` cells, which makes it sparse; "percolation" grows none.
 
     Then each edge is also opened with probability `percolation`.
     """

@@ -16,7 +16,7 @@ _WORD = 16
 
 @dataclass(frozen=True)
 class Lattice:
-    """The methods take one layout, and are meant for `vmap`."""
+    """A square grid's cells and edges. The methods take one layout, and suit `vmap`."""
 
     side: int
 
@@ -39,7 +39,7 @@ class Lattice:
 
     @cached_property
     def neighbours(self) -> Int[np.ndarray, "4 cells"]:
-        """In the order of `STEPS`. Beyond the border, a cell is its own neighbour."""
+        """Each cell's neighbours, in the order of `STEPS`. Beyond the border, itself."""
         places = np.stack(np.divmod(np.arange(self.cells, dtype=np.int32), self.side))
         moved = np.clip(places + np.array([*STEPS.values()])[..., None], 0, self.side - 1)
         return np.asarray(self.side * moved[:, 0] + moved[:, 1], np.int32)

@@ -18,7 +18,7 @@ _USUAL_LENGTH = ASKED + 4  # short, so that the questions seldom run out before 
 
 
 class Queries(NamedTuple):
-    """A label is the next token, or padding where there is none."""
+    """An edge list with several questions. A label is the next token, or else padding."""
 
     trunk: Int[Array, "*batch shared"]  # up to <ORIGIN_START>
     trunk_labels: Int[Array, "*batch shared"]

@@ -13,6 +13,8 @@ from toys.worlds.maze.tokens import FIRST_CELL, Token, answer
 
 
 class Judged(NamedTuple):
+    """Whether a rollout is legal, reaches the target and is exact, and the edges it crosses."""
+
     legal: Bool[Array, "*batch"]  # it starts at the origin, and crosses no wall
     reached: Bool[Array, "*batch"]  # <PATH_END> follows the target, however it got there
     exact: Bool[Array, "*batch"]  # both, in the fewest steps
@@ -25,7 +27,7 @@ def route(tokens: Int[Array | np.ndarray, "*batch steps"]) -> Int[Array, "*batch
 
 
 def judge(lattice: Lattice, maze: Solved, tokens: Int[Array, " steps"]) -> Judged:
-    """Of the tokens after one maze's <PATH_START>. Any of several shortest paths is exact."""
+    """Score the tokens after one maze's <PATH_START>. Any shortest path is exact."""
     cells = route(tokens)
     length, moves = (cells != NOWHERE).sum(), cells[1:] != NOWHERE
     edges = jnp.where(moves, jnp.asarray(lattice.edge_between)[cells[:-1], cells[1:]], NOWHERE)

@@ -11,7 +11,7 @@ from toys.worlds.maze.lattice import NOWHERE, Lattice, Layout
 
 
 class Token(IntEnum):
-    """Cell c is token `FIRST_CELL + c`."""
+    """The special tokens' ids. Cell c is token `FIRST_CELL + c`."""
 
     ADJLIST_START = 0
     ADJLIST_END = 1
@@ -37,6 +37,7 @@ Listing = Int[Array, "slots 2"]  # each edge's cells as written, or NOWHERE
 
 
 def vocabulary(side: int) -> list[str]:
+    """The text of each token, by id."""
     spelled = {Token.CONNECTOR: "<-->", Token.SEMICOLON: ";"}
     cells = [f"({row},{column})" for row in range(side) for column in range(side)]
     return [spelled.get(token, f"<{token.name}>") for token in Token] + cells
@@ -87,7 +88,7 @@ def drop_padding(tokens: Int[Array, " length"]) -> Int[Array, " length"]:
 
 
 def by_slot(values: Shaped[Array, "batch time *rest"]) -> Shaped[Array, "batch slots 4 *rest"]:
-    """Of a value for each token of some closed-up prompts, those of each edge's `EDGE_TOKENS`."""
+    """Regroup a value per token by edge, with the `EDGE_TOKENS` of each. Needs `drop_padding`."""
     return values[:, EDGE_SPAN].reshape(len(values), -1, len(EDGE_TOKENS), *values.shape[2:])
 
 

@@ -15,6 +15,8 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Bits:
+    """A set of squares, as the bits of two 32-bit words."""
+
     low: UInt32[Array, "*batch"]
     high: UInt32[Array, "*batch"]
 
@@ -29,7 +31,7 @@ class Bits:
 
     @classmethod
     def of(cls, squares: Bool[Array, "*batch squares"], side: int) -> "Bits":
-        """The inverse of `squares`."""
+        """The set of the flagged squares. It is the inverse of `squares`."""
         bits = _bit_indices(side)
         values = squares.astype(jnp.uint32) << bits % 32
         return cls(values.sum(-1, where=bits < 32), values.sum(-1, where=bits >= 32))
@@ -44,7 +46,7 @@ class Bits:
         return Bits(~self.low, ~self.high)
 
     def shifted(self, by: int) -> "Bits":
-        """Towards higher bits, or lower ones if negative, by 1 to 31 places."""
+        """Shifted by 1 to 31 places, towards higher bits or, if negative, lower ones."""
         if by > 0:
             return Bits(self.low << by, self.high << by | self.low >> 32 - by)
         return Bits(self.low >> -by | self.high << 32 + by, self.high >> -by)

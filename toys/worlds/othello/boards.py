@@ -13,6 +13,8 @@ WHITE, BLACK = 1, 2
 
 
 class Truth(NamedTuple):
+    """A network's inputs, with the next move, the board and the legal moves after each."""
+
     tokens: Int[Array, "games time"]
     following: Int[Array, "games time"]
     board: Int[Array, "games time squares"]
@@ -32,6 +34,7 @@ class Truth(NamedTuple):
 
 
 def truth(world: Othello, games: Games) -> Truth:
+    """The ground truth at each position of some games."""
     after, side = games.after, world.side
     board = YOURS * after.yours.squares(side) + MINE * after.mine.squares(side)
     flipped, legal = games.flips.squares(side), as_tokens(world, after.legal.squares(side))
@@ -42,6 +45,7 @@ def truth(world: Othello, games: Games) -> Truth:
 def as_tokens(
     world: Othello, squares: Bool[Array, "*batch squares"]
 ) -> Bool[Array, "*batch vocabulary"]:
+    """Flags by square as flags by token."""
     return jnp.pad(squares[..., world.token_squares], [(0, 0)] * (squares.ndim - 1) + [(1, 0)])
 
 

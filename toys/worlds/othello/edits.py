@@ -32,6 +32,7 @@ class Changes(NamedTuple):
 def legal_tokens(
     world: Othello, board: Int[Array, "*batch squares"]
 ) -> Bool[Array, "*batch vocabulary"]:
+    """Which tokens are legal moves on a board of mine, yours and empty."""
     mine, yours = (Bits.of(board == owner, world.side) for owner in (MINE, YOURS))
     return as_tokens(world, world.legal(mine, yours).squares(world.side))
 

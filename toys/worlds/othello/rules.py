@@ -23,7 +23,10 @@ _INNER_COLUMNS = 0x7E7E7E7E7E7E7E7E
 
 
 class Position(NamedTuple):
-    """Seen by the player to move, after any forced pass. With no legal move, the game is over."""
+    """A board and its legal moves.
+
+    Seen by the player to move, after any forced pass. With no legal move, the game is over.
+    """
 
     mine: Bits
     yours: Bits
@@ -40,7 +43,10 @@ class Position(NamedTuple):
 
 
 class Games(NamedTuple):
-    """Everything is [game, move]. Under padding nothing flips and the position stays as it was."""
+    """Games, with the position after every move.
+
+    Everything is [game, move]. Under padding nothing flips and the position stays as it was.
+    """
 
     tokens: Int[Array, "games moves"]
     black_moved: Bool[Array, "games moves"]
@@ -55,6 +61,8 @@ class Games(NamedTuple):
 
 @dataclass(frozen=True)
 class Othello:
+    """The rules of Othello, on a board of side 4, 6 or 8."""
+
     side: int = 8
 
     def __post_init__(self) -> None:
@@ -63,7 +71,7 @@ class Othello:
 
     @property
     def moves(self) -> int:
-        """The most that a game can have, and so the greatest token."""
+        """The most moves that a game can have, which is also the greatest token."""
         return self.side**2 - 4
 
     @property

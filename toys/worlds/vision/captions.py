@@ -9,7 +9,9 @@ from scipy.special import rel_entr
 
 @dataclass(frozen=True)
 class Captions:
-    """With probability `noise`, a word is replaced by a uniform one of the concept's `values`.
+    """A distribution of two-word captions for each image.
+
+    With probability `noise`, a word is replaced by a uniform one of the concept's `values`.
 
     With probability `dependence`, both words are replaced or neither is. So each word is as often
     wrong at any dependence, and the two are independent given the image only at 0.
@@ -21,7 +23,7 @@ class Captions:
 
     @property
     def probabilities(self) -> Float[np.ndarray, "true_pairs captions"]:
-        """Both axes are in the order of `every_combination`."""
+        """Each caption's probability for each image, in the order of `every_combination`."""
         kept, replaced = np.eye(self.values), np.full((self.values,) * 2, 1 / self.values)
         word = (1 - self.noise) * kept + self.noise * replaced
         joint = (1 - self.noise) * np.kron(kept, kept) + self.noise * np.kron(replaced, replaced)

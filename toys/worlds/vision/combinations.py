@@ -12,7 +12,7 @@ Labels = Int[np.ndarray, "count concepts"]
 
 
 def every_combination(values: Sequence[int]) -> Labels:
-    """In row-major order: the last concept changes fastest."""
+    """Every combination of the concepts' values. The last concept changes fastest."""
     return np.indices(values).reshape(len(values), prod(values)).T
 
 

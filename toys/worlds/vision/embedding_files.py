@@ -14,12 +14,17 @@ MOST_VALUES = 256
 
 
 class Labelled(NamedTuple):
+    """Embeddings, with each one's value of every concept."""
+
     embeddings: Float[np.ndarray, "count width"]
     labels: Labels  # each concept's values are numbered from 0, in sorted order
 
 
 def read_embeddings(path: str | Path, concepts: tuple[str, ...]) -> Labelled:
-    """A concept is an array of that name, or a column of `labels`, which `names` may name."""
+    """Read embeddings and their labels from an `.npz` file.
+
+    A concept is an array of that name, or a column of `labels`, which `names` may name.
+    """
     with reading(path, "embeddings") as file:
         archive = Archive(file)
         embeddings = archive.whole("embeddings")

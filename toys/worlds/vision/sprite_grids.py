@@ -20,7 +20,10 @@ _PALETTE = np.array([*COLOURS.values()], np.float32)
 
 @dataclass(frozen=True)
 class SpriteGrid:
-    """Shapes and colours are the first so many. Other concepts' values span their `RANGES`."""
+    """Sprites labelled by some of their factors, while the others vary freely.
+
+    Shapes and colours are the first so many. Other concepts' values span their `RANGES`.
+    """
 
     concepts: tuple[str, ...]
     values: tuple[int, ...]

@@ -21,7 +21,10 @@ _TRIES = 64  # about a third of uniform scenes are novel, so all fail less than 
 
 @dataclass(frozen=True)
 class SpritePairs:
-    """`band` is the farthest that a training scene lies from the diagonal, in each latent."""
+    """Scenes of two sprites.
+
+    `band` is the farthest that a training scene lies from the diagonal, in each latent.
+    """
 
     pixels: int
     band: float = 0.125
@@ -32,7 +35,7 @@ class SpritePairs:
         return float(self.band * np.sqrt(2))
 
     def familiar(self, key: PRNGKeyArray, count: int) -> Scenes:
-        """Uniform over the band."""
+        """Draw scenes uniformly from the band."""
         draw, place, side = jax.random.uniform(key, (3, count, len(LATENTS)))
         most = self.widest_gap
         # A gap g leaves room 1 - g in the cube, which is then its density. x wraps round instead.

@@ -35,7 +35,10 @@ _CORNERS = np.array(
 
 
 class Sprite(NamedTuple):
-    """Lengths are fractions of the image's side, and the origin is its top left corner."""
+    """The factors of a sprite.
+
+    Lengths are fractions of the image's side, and the origin is its top left corner.
+    """
 
     shape: Int[Array | np.ndarray, "*batch"]  # an index into SHAPES
     colour: Float[Array | np.ndarray, "*batch 3"]
@@ -82,6 +85,7 @@ def render_scene(sprites: Sprite, pixels: int) -> Images:
 
 
 def as_pictures(images: ArrayLike) -> UInt8[np.ndarray, "*batch pixels pixels 3"]:
+    """Images with values from 0 to 1, as bytes."""
     return np.asarray(np.round(255 * np.clip(images, 0, 1)), np.uint8)
 
 

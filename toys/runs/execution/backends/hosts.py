@@ -24,7 +24,10 @@ Stored = TypeVar("Stored")
 
 
 def join(hosts: str, *, deterministic: bool) -> int:
-    """This host's index. `auto` leaves it to JAX, which knows TPU pods, Slurm and Open MPI."""
+    """Connect to the other hosts, and return this one's index.
+
+    `auto` leaves it to JAX, which knows TPU pods, Slurm and Open MPI.
+    """
     if deterministic:
         ask_for_determinism()
     options: dict[str, Any] = {}
@@ -55,6 +58,8 @@ def _broadcast(message: object = None) -> Any:
 
 
 class Leader(InProcess):
+    """The first host's pool, which has every host take part in each training task."""
+
     def wait(self, on_step: OnStep) -> Done:
         task = self._tasks[-1]
         if not isinstance(task, TrainTask):

@@ -52,6 +52,8 @@ def environment_for(compiling: Compiling = "optimised") -> dict[str, str]:
 
 
 class Done(NamedTuple):
+    """A task that has ended, with its measurements or the reason that it failed."""
+
     task: Task
     measurements: Measurements
     failure: str | None = None  # how its process died, if it did; other tasks can go on
@@ -59,6 +61,8 @@ class Done(NamedTuple):
 
 
 class Pool(Protocol):
+    """Something that carries out tasks: this process, CPU workers, or a cluster."""
+
     @property
     def idle(self) -> int: ...
 
@@ -73,6 +77,8 @@ class Pool(Protocol):
 
 
 class InProcess:
+    """A pool that carries out one task at a time in the calling process."""
+
     def __init__(self) -> None:
         self._tasks: list[Task] = []
 
@@ -101,7 +107,7 @@ class InProcess:
 
 
 class Workers:
-    """They start at once, and import JAX while the caller is still planning."""
+    """A pool of CPU processes. They start at once, and import JAX while the caller plans."""
 
     def __init__(self, count: int, plan: Plan, compiling: Compiling, *, cache: bool) -> None:
         self._events: SimpleQueue[tuple[int, str, Any]] = SimpleQueue()

@@ -10,7 +10,10 @@ OUT_OF_MEMORY = "ran out of memory"
 
 
 def reply_for(error: Exception) -> tuple[str, Any]:
-    """`died` concerns one task alone. The other kinds would recur, and end the run."""
+    """The kind and content of the reply that reports an error.
+
+    `died` concerns one task alone. The other kinds would recur, and end the run.
+    """
     if out_of_memory(error):
         return "died", OUT_OF_MEMORY
     if isinstance(error, UserCodeError):
@@ -22,6 +25,7 @@ def reply_for(error: Exception) -> tuple[str, Any]:
 
 
 def raise_if_fatal(kind: str, content: Any, who: str, doing: object) -> None:
+    """Raise the error in a worker's reply, if it is one that ends the run."""
     if kind == "user code":
         raise UserCodeError(content)
     if kind == "system":

@@ -29,6 +29,8 @@ _SPARE_BYTES = 4 * 2**30
 
 @dataclass(frozen=True)
 class ClusterTask:
+    """A task with all that a Slurm job needs to carry it out."""
+
     setup: RunnerSetup
     task: Task
     resources: Resources
@@ -50,6 +52,8 @@ class ClusterTask:
 
 
 class Cluster:
+    """A pool that sends each task to Slurm through submitit."""
+
     def __init__(self, count: int, resources: Resources, compiling: Compiling, source: str) -> None:
         self._count, self._resources, self._source = count, resources, source
         self._environment = environment_for(compiling)

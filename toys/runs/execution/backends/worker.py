@@ -20,6 +20,7 @@ def _listen(messages: "SimpleQueue[Any]") -> None:
 
 
 def main() -> None:
+    """Carry out the tasks that arrive on standard input, and reply to each."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # an experiment's own prints must not land among the replies
 

@@ -1,0 +1,70 @@
+"""One smoke run of each paper checks its wiring, its pinned numbers and its rules on a null.
+
+Its networks take at most four steps, so they have learned nothing.
+"""
+
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import toys
+from scripts.pin import PINNED, record_of
+from toys.runs.judging.verdicts import judge
+from toys.runs.loading.catalog import built_in
+
+# Claims that need no learning: theorems, closed forms, and statements about a control.
+CLAIMS_THAT_NEED_NO_LEARNING = {}
+# Rules that are met without learning, in claims that other rules decide.
+RULES_THAT_NEED_NO_LEARNING = {}
+
+
+def check_wiring(results, check_figures):
+    stored = json.loads(Path("run/results.json").read_bytes(), parse_constant=pytest.fail)
+    assert {claim["verdict"] for claim in stored["claims"]} == {"inconclusive"}
+    assert all(len(values) == 3 for values in stored["metrics"].values())
+    # Some values need a network that works: maze edits are scored on mazes that it solves.
+    check_figures(Path("run/figures"), [".pdf"], "series")
+    assert not any(b"/Type3" in pdf.read_bytes() for pdf in Path("run/figures").glob("*.pdf"))
+    assert all(len(values) for values in results.sample(5).values())
+
+
+def check_pinned(results):
+    """Old run folders open through these names. For a deliberate change, use scripts/pin.py."""
+    found = record_of(results.folder)
+    pinned = json.loads((PINNED / f"{results.experiment}.json").read_bytes())
+    assert (found["jobs"], found["arrays"]) == (pinned["jobs"], pinned["arrays"])
+    assert list(found["metrics"]) == list(pinned["metrics"])
+    ours, theirs = (np.array([*each["metrics"].values()], float) for each in (found, pinned))
+    # Other processors and libraries round differently, which can break a tie the other way.
+    alike = found["arithmetic"] == pinned["arithmetic"]
+    tolerance, most_changed = (1e-5, 0) if alike else (0.01, max(2, len(ours) // 5))
+    close = np.isclose(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
+    changed = [name for name, same in zip(found["metrics"], close, strict=True) if not same]
+    assert len(changed) <= most_changed, changed
+
+
+def check_null(results):
+    """A claim whose precondition is unmet is inconclusive anyway, so each rule is looked at."""
+    name, experiment = results.experiment, results.source
+    allowed = RULES_THAT_NEED_NO_LEARNING.get(name, ())
+    for claim in experiment.claims(experiment.full_settings(results.settings)):
+        if claim.id in CLAIMS_THAT_NEED_NO_LEARNING.get(name, ()):
+            continue
+        met = [each.rule for each in judge(claim, results.metrics).rules if each.verdict == "holds"]
+        assert len(met) < len(claim.rules), claim.id
+        assert [rule for rule in met if not any(fnmatchcase(rule, each) for each in allowed)] == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", built_in())
+def test_a_smoke_run(name, toys_command, check_figures):
+    done = toys_command("run", name, "--preset=smoke", "--seeds=3", "--workers=1", "--out=run")
+    assert done.returncode == 0, done.stderr
+    results = toys.load("run")
+    check_wiring(results, check_figures)
+    check_pinned(results)
+    if name != "symmetry-geometry":  # it trains nothing, and has a null of its own
+        check_null(results)
