@@ -44,6 +44,7 @@ def examples(page, language):
             "sh",
             ["plots/origins-linear-comparison/claims.pdf", "gallery.html", "paper/numbers.tex"],
         ),
+        ("adapting.md", "python", []),
         ("python.md", "python", ["belief.pdf", "chain.html"]),
     ],
 )

@@ -126,7 +126,7 @@ class MLP(nnx.Module):
 class NormedMLP(nnx.Module):
     """A linear embedding, ReLU layers with batch normalisation, and a head. Site: `features`.
 
-    It keeps no running statistics. To evaluate it, give it every input with its chance.
+    It keeps no running statistics. To evaluate it, give it every input with its probability.
     """
 
     def __init__(

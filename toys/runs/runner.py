@@ -23,6 +23,7 @@ from toys.runs.execution.tasks import TaskRunner
 from toys.runs.execution.tracker import Tracker
 from toys.runs.loading.request import Request
 from toys.runs.reporting.drawing import charts_of, draw
+from toys.runs.reporting.tables import counted
 from toys.runs.results import Results, load
 from toys.runs.schema import save
 from toys.runs.settings import flatten
@@ -109,7 +110,7 @@ def execute(
                 manifest.write(folder)
 
             lanes = f"{cluster} job" if cluster else "worker"
-            where = f"{workers} {placement.name} {lanes}{'s' * (workers > 1)}"
+            where = counted(workers, f"{placement.name} {lanes}")
             progress.say(
                 f"Running {request.experiment.name} ({request.preset}) in {folder} on "
                 f"{where if workers else placement.name}: "

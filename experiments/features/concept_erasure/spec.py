@@ -128,7 +128,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     yield Claim(
         "leace-changes-least",
-        "LEACE changes the vectors less than removing that difference does (share of variance).",
+        "LEACE changes the vectors less than removing that difference does (fraction of variance).",
         [change.of("means-1") - change.of("leace-1") > 0.01],
         control="LEACE",
         kind="extension",

@@ -21,7 +21,7 @@ DEPARTURES = (
     "The settings and the published values are from the authors' notebook, of single runs.",
     "Minibatches are drawn with replacement. Batch normalisation is evaluated by the statistics "
     "of the whole table, and not by running ones.",
-    "The phase maps, over the split and the share of wrong labels, are left to sweeps.",
+    "The phase maps, over the split and the fraction of wrong labels, are left to sweeps.",
 )
 
 

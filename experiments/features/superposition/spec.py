@@ -107,7 +107,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     )
     yield Claim(
         "dense-does-not",
-        f"So does a ReLU model at density {max(s.world.densities):g} (share of seeds).",
+        f"So does a ReLU model at density {max(s.world.densities):g} (fraction of seeds).",
         [Metric("relu/first-only-when-dense", bounds=FRACTION, binary=True) > 0.5],
     )
     relu, linear = stored.over(["relu", "linear"], sparse)
@@ -133,7 +133,7 @@ def claims(s: Settings) -> Iterator[Claim]:
     pentagons, dense = fraction.over("pentagons", [0.05, 1])
     yield Claim(
         "pentagon",
-        "Five sparse features form a regular pentagon in a plane (share of restarts).",
+        "Five sparse features form a regular pentagon in a plane (fraction of restarts).",
         [pentagons > 0.5, pentagons - dense > 0.5],
         control="dense",
     )

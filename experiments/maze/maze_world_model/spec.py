@@ -103,7 +103,7 @@ def comparisons(s: Settings) -> Iterator[Claim]:
     learned, rotary = fraction.over(["learned", "rotary"], "heads/share")
     yield Claim(
         "positions-shape-the-heads",
-        f"With rotary positions, {other}, a larger share of the heads gathers edges.",
+        f"With rotary positions, {other}, a larger fraction of the heads gathers edges.",
         [rotary - learned > 0.2],
         control="learned",
         requires=both,
@@ -171,7 +171,7 @@ def claims_about(s: Settings, scheme: str) -> Iterator[Claim]:
         yield claim(
             "paper",
             "some-use-the-semicolon",
-            "some networks gather each edge at its semicolon (the share of seeds).",
+            "some networks gather each edge at its semicolon (fraction of seeds).",
             in_some_seeds("semicolon/carries"),
             control=("second cell", own / "second/patched"),
             revised="the token varies by seed, and the paper shows one such network",
@@ -186,7 +186,7 @@ def claims_about(s: Settings, scheme: str) -> Iterator[Claim]:
     yield claim(
         of_stan_only,
         "even-and-odd-heads",
-        "some networks have one head for even cells and another for odd ones (the share of seeds).",
+        "some networks have one head for even cells and another for odd ones (fraction of seeds).",
         in_some_seeds("parity/found"),
         control=("untrained", own / "untrained/parity/found"),
     )

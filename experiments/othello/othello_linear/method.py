@@ -80,7 +80,7 @@ def jobs(s: Settings) -> dict[str, Job]:
 
 def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> dict[str, Any]:
     source = Source(s.world)
-    (games_key, edit_key) = jax.random.split(key)
+    games_key, edit_key = jax.random.split(key)
     networks = {name: trained[name].model for name in ("network", "untrained")}
     network, probes = networks["network"], trained["probes"].model
     fitted = source.games(games_key, "train", s.analysis.games)

@@ -13,6 +13,11 @@ class Table(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 seed" or "6 seeds"."""
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def duration(seconds: float) -> str:
     """A time in seconds, minutes or hours, whichever suits it."""
     if seconds < 90:
@@ -41,7 +46,7 @@ def statement(claim: ClaimResult) -> str:
 
 def heading(results: StoredRun) -> str:
     """One line on a run's experiment, preset, seeds, time and device."""
-    seeds = f"{len(results.seeds)} seed{'s' * (len(results.seeds) > 1)}"
+    seeds = counted(len(results.seeds), "seed")
     return (
         f"{results.experiment}: preset {results.preset}, scale {results.scale}, {seeds}, "
         f"{duration(results.seconds)} on {results.environment.get('device')}"

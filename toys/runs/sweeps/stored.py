@@ -10,7 +10,7 @@ from pydantic import Field, PrivateAttr
 from toys.errors import InputError
 from toys.files.atomic import write_atomically
 from toys.runs.reporting.display import Display
-from toys.runs.reporting.tables import Table, with_interval
+from toys.runs.reporting.tables import Table, counted, with_interval
 from toys.runs.results import Results, load
 from toys.runs.schema import FORMAT, ClaimResult, Stored, read_stored
 from toys.runs.settings import as_text
@@ -90,7 +90,7 @@ class Sweep(Stored):
         done, seeds = len(list(self.finished)), len(self.seeds)
         return Display(
             f"{self.experiment}: preset {self.preset}, {done} of {len(self.cells)} cells, "
-            f"{seeds} seed{'s' * (seeds > 1)}",
+            + counted(seeds, "seed"),
             Table(("Claim", *self.grid, "Ours [95%]", "Verdict"), rows),
             self.failures,
         )
