@@ -6,7 +6,6 @@ import pytest
 from scipy.special import softmax
 
 import toys
-from toys.runs.loading.catalog import built_in
 from toys.worlds.latent.topics import Topics
 from toys_experiments.latent.concept_geometry.words import CATEGORIES, PAIRS
 from toys_experiments.latent.topic_structure import method as topic_structure
@@ -15,15 +14,6 @@ from toys_experiments.latent.tree_filtering import method as tree_filtering
 
 def holding(results):
     return {claim.id for claim in results.claims if claim.verdict == "holds"}
-
-
-@pytest.mark.long
-def test_no_rule_of_symmetry_holds_where_noise_drowns_it():
-    smoke = built_in()["symmetry-geometry"].presets["smoke"].changes
-    changes = {**smoke, "world.noise": 10, "corpus.pairs": 10}
-    results = toys.run("symmetry-geometry", changes, seeds=3, workers=0, progress=False)
-    met = [rule.rule for claim in results.claims for rule in claim.rules if rule.verdict == "holds"]
-    assert met == []
 
 
 def test_attention_by_pair_is_the_mean_over_positions():

@@ -15,10 +15,36 @@ from scripts.pin import PINNED, record_of
 from toys.runs.judging.verdicts import judge
 from toys.runs.loading.catalog import built_in
 
-# Claims that need no learning: theorems, closed forms, and statements about a control.
-CLAIMS_THAT_NEED_NO_LEARNING = {}
-# Rules that are met without learning, in claims that other rules decide.
-RULES_THAT_NEED_NO_LEARNING = {}
+# Theorems, closed forms, and claims about a control.
+CLAIMS_THAT_NEED_NO_LEARNING = {
+    "circular-features": ["separability", "mixture"],
+    "concept-erasure": ["leace-erases", "leace-changes-least", "nonlinear-remains", "isotropy"],
+    "concept-geometry": ["invariant", "inclusion-alone"],
+    "data-diversity": ["proposition"],
+    "ideal-words": ["shared-words"],
+    "kalman-states": ["optimum-finds-the-size"],
+    "linear-orthogonal": ["stable", "unstable"],
+}
+# Rules that are met without learning. Their claims rest on other rules, or on a precondition.
+RULES_THAT_NEED_NO_LEARNING = {
+    "circular-features": ["*signed/separability > 1"],
+    "data-diversity": ["*/unseen - */unseen < 0.1"],
+    "ideal-words": ["trained/nearer > 0.05", "dependence-0/r2 > 0.9"],
+    "matching-pursuit": ["*-relu/absorption > 0.3", "*-relu/absorption - *-pursuit/absorption *"],
+    "onion": ["* < 0.5"],
+    "othello-tpr": ["bilinear/neighbours > 0.3"],
+    "superposition": ["relu/0.001 > 7.5"],
+    "truth-encoding": [
+        "toy-shared/recall/*",
+        "* - toy-shared/recall/log2-step *",
+        "*/normed < 0.65",
+    ],
+}
+# The first trains nothing, and the second learns its blocks in four steps.
+OTHER_NULLS = {
+    "symmetry-geometry": {"world.noise": 10, "corpus.pairs": 10},
+    "topic-structure": {"train.steps": 0},
+}
 
 
 def check_wiring(results, check_figures):
@@ -53,8 +79,9 @@ def check_null(results):
     for claim in experiment.claims(experiment.full_settings(results.settings)):
         if claim.id in CLAIMS_THAT_NEED_NO_LEARNING.get(name, ()):
             continue
-        met = [each.rule for each in judge(claim, results.metrics).rules if each.verdict == "holds"]
-        assert len(met) < len(claim.rules), claim.id
+        judged = judge(claim, results.metrics)
+        assert judged.verdict != "holds", claim.id
+        met = [each.rule for each in judged.rules if each.verdict == "holds"]
         assert [rule for rule in met if not any(fnmatchcase(rule, each) for each in allowed)] == []
 
 
@@ -66,5 +93,6 @@ def test_a_smoke_run(name, toys_command, check_figures):
     results = toys.load("run")
     check_wiring(results, check_figures)
     check_pinned(results)
-    if name != "symmetry-geometry":  # it trains nothing, and has a null of its own
-        check_null(results)
+    if name in OTHER_NULLS:
+        results = toys.run(name, OTHER_NULLS[name], preset="smoke", seeds=3, progress=False)
+    check_null(results)

@@ -47,7 +47,7 @@ def test_a_word_that_is_also_a_files_name_is_no_input(reader):
 
 def test_a_python_whose_imports_are_stale_is_told_to_restart(line, monkeypatch):
     digests.refuse_stale_imports()
-    monkeypatch.setattr(freshness, "version", lambda package: "a later one")
+    monkeypatch.setattr(digests, "version", lambda package: "a later one")
     with pytest.raises(toys.RunError, match="Restart Python"):
         toys.run(line, **QUIET)
 

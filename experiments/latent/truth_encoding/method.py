@@ -16,6 +16,7 @@ from toys.analysis.geometry.spectra import principal
 from toys.analysis.probes.logistic import fit_whitened_logistic
 from toys.models.minimal.one_layer import AttentionLayer, OneHotLayer
 from toys.models.sites import observe
+from toys.runs.metrics import flatten_measurements
 from toys.training.job import Context, Job, Trained, fit, spaced_steps
 from toys.training.objectives import cross_entropy
 from toys.training.optimizers import adamw
@@ -82,7 +83,8 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
                 own |= over_training(world, steps, [examine(run.snapshots[step]) for step in steps])
             found[f"{kind}-{variant}"] = own
     found["full-shared"] |= inside(s, trained["full-shared"].model, key)
-    found["toy-shared"] |= toy_blocks(s, trained["toy-shared"])
+    # Flattened, since a block of the matrix is called "recall" too.
+    found["toy-shared"] |= flatten_measurements(toy_blocks(s, trained["toy-shared"]))
     return found
 
 
