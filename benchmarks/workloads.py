@@ -22,9 +22,9 @@ from toys.training.program import Inputs
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.tokens import tokenise
 from toys.worlds.othello.rules import Othello
-from toys_experiments.othello._games import Source
-from toys_experiments.vision._encoders import draw_batch
-from toys_experiments.vision.data_diversity import grid_of
+from toys_experiments.othello.games import Source
+from toys_experiments.vision.data_diversity.method import grid_of
+from toys_experiments.vision.encoders import draw_batch
 
 Work = Callable[[], int]  # does a little, and says how many steps, games or mazes that was
 WORLD_BATCH = 4096

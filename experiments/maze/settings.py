@@ -38,7 +38,9 @@ class Models(TransformerShape):
     positions: Annotated[tuple[Positions, ...], Distinct] = setting(
         ("learned", "rotary"), "Position encodings; a network is trained with each", min_length=1
     )
-    rotary_heads: int | None = setting(4, "Heads of the rotary network; none is model.heads", ge=1)
+    rotary_heads: int | None = setting(
+        4, "Heads of the rotary network; none is model.heads", ge=1, le=8192
+    )
     # The authors' library starts every weight at 0.8 / sqrt(width).
     embedding_scale: float = setting(
         0.035, "Standard deviation of the embeddings at the start", guessed=True, gt=0

@@ -91,7 +91,7 @@ def loss_chart(s: Settings, results: Results) -> Chart:
     losses = Metric("excess-loss").over(["chain", "graph", "noise"])
     panel = chart.panel("Excess loss", y="Nats", bounds=SIZE)
     panel.bars(["Chains", "Graphs", "Noisy bits"], losses, "Trained")
-    panel = chart.panel("Dropped term", x="Flip probability", y="Fraction", bounds=SIZE)
+    panel = chart.panel("Dropped term", x="Flip probability", y="Ratio", bounds=SIZE)
     for sharpness in sorted(s.noisy.sharpness):
         remainders = [f"{noisy_name(n, sharpness)}/remainder" for n in sorted(s.noisy.noises)]
         panel.curve(sorted(s.noisy.noises), remainders, f"κ = {sharpness:g}", marked=True)

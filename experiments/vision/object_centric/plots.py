@@ -87,7 +87,7 @@ def map_chart(s: Settings, results: Results) -> Chart:
     ends = np.array([-0.5, steps - 0.5])
     gap = steps * SpritePairs(s.world.pixels, s.world.band).widest_gap
     for index, (heading, errors) in enumerate(maps.items()):
-        panel = chart.panel(heading, x="Second hue" if index else "First hue")
+        panel = chart.panel(heading, x="Second hue", y="" if index else "First hue")
         image = panel.heatmap(errors, (0, np.max([*maps.values()])), "equal")
         panel.axes.plot(ends, np.add.outer(ends, [-gap, gap]), color="white", linewidth=0.6)
         panel.axes.set(xlim=ends, ylim=ends, xticks=ends, yticks=ends)
