@@ -12,6 +12,10 @@ class RunError(RuntimeError):
     """A valid run could not be completed. The command exits with status 1."""
 
 
+class MeasurementWarning(UserWarning):
+    """A doubt about a measurement. If `measure` raises it, the run's results keep it."""
+
+
 def explain(error: Exception) -> str:
     """An error as one line for the user.
 

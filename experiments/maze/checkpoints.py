@@ -1,20 +1,17 @@
 """Networks that the authors' maze-transformer library saved as `.zanj`, read without PyTorch.
 
-The file is a zip. `__zanj__.json` holds the configuration and the small tensors, under
-TransformerLens's names, and refers to an `.npy` member for each large one.
+The file holds their configuration, and their tensors under TransformerLens's names.
 """
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 
 from toys.errors import InputError
-from toys.files.archives import Archive, reading
-from toys.files.reading import MAX_FILE_BYTES
+from toys.files.archives import reading
+from toys.files.zanj import Zanj
 from toys.models.architecture import Architecture
 from toys.models.pretrained.gpt_files import BUFFERS, from_tensors
 from toys.models.transformer import Transformer
@@ -22,8 +19,6 @@ from toys.worlds.maze.tokens import QUESTION, Token, vocabulary
 
 from .mazes import world_of
 from .settings import Shared
-
-_INDEX = "__zanj__.json"
 
 
 def load_zanj(s: Shared, expected: Architecture, added_edges: int) -> Transformer:
@@ -49,21 +44,12 @@ def load_zanj(s: Shared, expected: Architecture, added_edges: int) -> Transforme
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    with ZipFile(path) as archive:
-        if archive.getinfo(_INDEX).file_size > MAX_FILE_BYTES:
-            raise InputError(f"its {_INDEX} is larger than the limit of 256 MiB")
-        index = json.loads(archive.read(_INDEX))
-    if "state_dict" not in index:
+    file = Zanj(path)
+    if "state_dict" not in file.index:
         raise InputError("it holds no model. maze-dataset saves its mazes as .zanj too")
-    members = Archive(path)
-
-    def tensor(entry: dict[str, Any]) -> np.ndarray:
-        if "$ref" in entry:
-            return members.whole(entry["$ref"].removesuffix(".npy"))
-        return np.asarray(entry["data"], np.float32)
-
-    learned = {name: e for name, e in index["state_dict"].items() if not name.endswith(BUFFERS)}
-    return index["zanj_model_config"], {name: tensor(entry) for name, entry in learned.items()}
+    entries = file.index["state_dict"].items()
+    tensors = {name: file.array(entry) for name, entry in entries if not name.endswith(BUFFERS)}
+    return file.index["zanj_model_config"], tensors
 
 
 def _check_sizes(s: Shared, config: dict[str, Any], tensors: dict[str, np.ndarray]) -> None:

@@ -23,17 +23,21 @@ _FEWEST_GAMES, _LONG_GAME = 4, 30
 
 
 class Source:
-    """Training, validation and test games, among which no game or copy of it occurs twice."""
+    """Training, validation and test games, among which no game or copy of it occurs twice.
 
-    def __init__(self, settings: World) -> None:
+    Li et al. read a move's letter as its row, so games for their networks are read that way too.
+    """
+
+    def __init__(self, settings: World, checkpoint: str = "") -> None:
+        read = partial(read_games, letter_is_row=bool(checkpoint))
         self.settings, self.world = settings, Othello(settings.side)
         self._from_files: dict[Part, Tokens] = {}
         tested = None
         if settings.test_file:
-            tested = read_games(settings.test_file)
+            tested = read(settings.test_file)
             self._keep(settings.test_file, "test", part_of(self.world, tested, None))
         if settings.train_file:
-            games = read_games(settings.train_file)
+            games = read(settings.train_file)
             for part in ("train", "validation", "test"):
                 if part not in self._from_files:
                     self._keep(settings.train_file, part, part_of(self.world, games, part, tested))

@@ -1,5 +1,6 @@
 """Othello-GPT: the job that trains or loads it, and its residual stream."""
 
+import logging
 from typing import Any
 
 import jax
@@ -53,6 +54,11 @@ def network_job(s: Shared, source: Source) -> Job:
             loaded = load_gpt(s.model.checkpoint, architecture(s))
         except InputError as error:
             raise InputError(f"{error} {_CHECKPOINT_HINT}") from None
+        logging.getLogger("toys").info(
+            f"{s.model.checkpoint} is run with model.activation={s.model.activation}, "
+            f"model.norm={s.model.norm} and model.heads={s.model.heads}. A file does not record "
+            "all of these, so check them against its training."
+        )
         return Job(init=lambda context: context.data, data=lambda seed: loaded)
 
     def next_move_loss(network: Transformer, batch: tuple[Truth, PRNGKeyArray]) -> Array:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from toys.models.architecture import Activation, Norm
 from toys.runs.settings import (
     MAX_BATCH,
     MAX_STEPS,
@@ -50,6 +51,12 @@ class Model(TransformerSize):
         0.02, "Standard deviation of the linear layers' weights at the start", gt=0
     )
     fused_attention: FusedAttention = False
+    activation: Annotated[Activation, Formerly("gelu")] = setting(
+        "gelu", "The MLPs' activation function, which a checkpoint does not record"
+    )
+    norm: Annotated[Norm, Formerly("layer")] = setting(
+        "layer", "The norms: LayerNorm, RMS norms or none; a checkpoint may not record which"
+    )
 
 
 class Pretrain(TransformerTrain):
@@ -130,7 +137,7 @@ LONG = (
 # The settings behind a published number. A checkpoint is taken to be the authors' own.
 NETWORK: tuple[str, ...] = ("world.side", "world.train_file", "world.test_file", "train.", "probe.")
 NETWORK += tuple(f"model.{name}" for name in TransformerSize.model_fields)
-NETWORK += ("model.embedding_scale", "model.weight_scale")
+NETWORK += ("model.embedding_scale", "model.weight_scale", "model.activation", "model.norm")
 
 SHARED_DEPARTURES = (
     "Random games are new in every batch; the authors pass 250 times over 20 million.",

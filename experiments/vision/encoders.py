@@ -40,7 +40,8 @@ def grid_of(
     if not file:
         return SpriteGrid(concepts, values, pixels)
     path = Path(file).expanduser().resolve()
-    changed = path.exists() and path.stat().st_mtime_ns
+    files = [path, *path.glob("*.*sv"), *path.glob("*.parquet")]  # a folder's table of labels
+    changed = max((each.stat().st_mtime_ns for each in files if each.exists()), default=0)
     return _file_grid(path, changed, concepts, values, pixels, most)
 
 

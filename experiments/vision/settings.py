@@ -43,8 +43,10 @@ class Source(Section):
     """The fields that a world has if it may come from a user's file."""
 
     pixels: int = setting(64, "Side of an image, in pixels", guessed=True, ge=8, le=256)
-    image_file: str = setting("", "A file of dSprites or 3D Shapes, in place of our sprites")
-    embedding_file: str = setting("", "An .npz of embeddings and labels, in place of any images")
+    image_file: str = setting(
+        "", "dSprites, 3D Shapes or a folder of labelled images, in place of our sprites"
+    )
+    embedding_file: str = setting("", "A file of embeddings and labels, in place of any images")
 
     def check_concepts(self, concepts: tuple[str, ...], values: tuple[int, ...]) -> None:
         if self.image_file and self.embedding_file:

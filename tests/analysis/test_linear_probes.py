@@ -1,7 +1,9 @@
+import ml_dtypes
 import numpy as np
 import pytest
 from sklearn.metrics import r2_score
 
+import toys
 from toys import InputError
 from toys.analysis.linear_probes import fit_probe
 
@@ -28,3 +30,38 @@ def test_planted_classes_are_read_and_unrelated_ones_are_not():
 def test_misaligned_targets_are_refused():
     with pytest.raises(InputError, match=r"\(4, 4\)"):
         fit_probe(np.zeros((4, 5, 8)), np.zeros((4, 4)))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("size", [1, 30])
+def test_targets_in_16_bits_are_scored_in_64(dtype, size):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 8))
+    y = (size * (x[:, :3] + rng.normal(size=(8000, 3)))).astype(dtype)
+    probe = fit_probe(x, y)
+    theirs = r2_score(y.astype(float), probe(x), multioutput="variance_weighted")
+    assert probe.score(x, y) == pytest.approx(theirs) == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:A probe did not converge")
+@pytest.mark.parametrize("where", [np.s_[:, 0, 5], np.s_[..., 5], np.s_[:, 0, 2:]])
+def test_a_huge_unit_or_token_does_not_hide_the_others(where):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 20, 16))
+    total = x[..., 0] + x[..., 1]
+    x[where] += 3000 * rng.normal(1, 0.5, x[where].shape)
+    for targets in (total, np.digitize(total, [-1, 0, 1])):
+        assert fit_probe(x[:40], targets[:40]).score(x[40:], targets[40:]) > 0.93
+
+
+def test_a_fit_that_stops_short_is_kept_in_the_runs_results(line, rewrite):
+    fit = """
+    from toys.analysis.probes.logistic import fit_whitened_logistic
+
+    x = np.random.default_rng(0).normal(size=(500, 8))
+    fit_whitened_logistic(x[:, :4], x[:, 4:] > 0, hidden=(32,))
+    line = trained"""
+    rewrite(line, "\n    line = trained", fit)
+    results = toys.run(line, seeds=2, workers=0, progress=False)
+    assert len(results.warnings) == 1
+    assert "Warning: A probe did not converge" in str(toys.load(results.folder))

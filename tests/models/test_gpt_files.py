@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch.nn import functional
 
 from toys import InputError
@@ -66,9 +67,12 @@ def lens(folded=True):
     return random_tensors(outer, inner)
 
 
-def lens_logits(w):
+def lens_logits(w, activation=functional.gelu, kind="layer"):
     def norm(name, x):
-        return functional.layer_norm(x, (24,), w.get(f"{name}.w"), w.get(f"{name}.b"))
+        if kind == "rms":
+            return functional.rms_norm(x, (24,), w.get(f"{name}.w"), eps=1e-5)
+        gain, bias = w.get(f"{name}.w"), w.get(f"{name}.b")
+        return x if kind == "none" else functional.layer_norm(x, (24,), gain, bias)
 
     x = w["embed.W_E"][TOKENS] + w["pos_embed.W_pos"]
     for block in ("blocks.0.", "blocks.1."):
@@ -80,15 +84,17 @@ def lens_logits(w):
         mixed = functional.scaled_dot_product_attention(*heads, is_causal=True)
         x = x + (mixed @ w[block + "attn.W_O"]).sum(1) + w[block + "attn.b_O"]
         hidden = norm(block + "ln2", x) @ w[block + "mlp.W_in"] + w[block + "mlp.b_in"]
-        x = x + functional.gelu(hidden) @ w[block + "mlp.W_out"] + w[block + "mlp.b_out"]
+        x = x + activation(hidden) @ w[block + "mlp.W_out"] + w[block + "mlp.b_out"]
     return norm("ln_final", x) @ w["unembed.W_U"] + w["unembed.b_U"]
 
 
+@pytest.mark.filterwarnings("ignore:The checkpoint has no norm parameters")
 @pytest.mark.parametrize(
     ("tensors", "logits", "prefix"),
     [
         (mingpt(), mingpt_logits, ""),
         (mingpt(), mingpt_logits, "module."),
+        (mingpt(), mingpt_logits, "_orig_mod."),
         (lens(), lens_logits, ""),
         (lens(folded=False), lens_logits, ""),
     ],
@@ -97,6 +103,41 @@ def test_a_loaded_model_computes_what_pytorch_does(tensors, logits, prefix):
     torch.save({prefix + name: tensor for name, tensor in tensors.items()}, "gpt.pth")
     found = jax.jit(type(model := load_gpt("gpt.pth", SHAPE)).__call__)(model, TOKENS)
     np.testing.assert_allclose(found, logits(tensors), atol=5e-5)
+
+
+def test_bfloat16_weights_are_read_from_safetensors_as_from_pytorchs_own_file():
+    tensors = {name: tensor.bfloat16() for name, tensor in mingpt().items()}
+    save_file(tensors, "gpt.safetensors")
+    torch.save(tensors, "gpt.pt")
+    for file in ("gpt.safetensors", "gpt.pt"):
+        assert np.array_equal(load_gpt(file, SHAPE).embed[...], tensors["tok_emb.weight"].float())
+
+
+@pytest.mark.parametrize(
+    ("activation", "theirs", "norm"),
+    [
+        ("relu", functional.relu, "rms"),
+        ("gelu_tanh", lambda x: functional.gelu(x, approximate="tanh"), "none"),
+    ],
+)
+def test_other_activations_and_norms_are_run_as_pytorch_runs_them(activation, theirs, norm):
+    tensors = {k: v / 2 for k, v in lens(folded=norm == "none").items() if not k.endswith(".b")}
+    torch.save(tensors, "gpt.pth")
+    model = load_gpt("gpt.pth", replace(SHAPE, activation=activation, norm=norm))
+    found = jax.jit(type(model).__call__)(model, TOKENS)
+    np.testing.assert_allclose(found, lens_logits(tensors, theirs, norm), atol=2e-5)
+
+
+def test_a_file_that_does_not_look_like_layer_norm_is_not_run_as_such_in_silence(recwarn):
+    torch.save({k: v for k, v in lens(folded=False).items() if not k.endswith(".b")}, "rms.pth")
+    with pytest.raises(InputError, match=r"model\.norm=rms"):
+        load_gpt("rms.pth", SHAPE)
+    torch.save({k: v - v.mean(0) if "W_in" in k else v for k, v in lens().items()}, "folded.pth")
+    load_gpt("folded.pth", SHAPE)
+    assert not recwarn
+    torch.save(lens(), "bare.pth")
+    with pytest.warns(UserWarning, match=r"set model\.norm"):
+        load_gpt("bare.pth", SHAPE)
 
 
 class Toucher:

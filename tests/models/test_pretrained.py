@@ -59,3 +59,44 @@ def test_what_is_missing_is_named_with_how_to_get_it(monkeypatch):
     monkeypatch.setattr(pretrained, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install .*\[pretrained\]"):
         Pretrained("facebook/dinov2-small")
+
+
+SMALL = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+
+
+def test_a_masked_autoencoder_sees_whole_images():
+    config = hf.ViTMAEConfig(image_size=16, patch_size=4, mask_ratio=0.75, **SMALL)
+    model, processor = hf.ViTMAEModel(config).eval(), hf.ViTImageProcessor(size=16)
+    for part in (model, processor):
+        part.save_pretrained("mae")
+    model.config.mask_ratio = 0.0
+    whole = model(**processor(list(PICTURES), return_tensors="pt")).last_hidden_state
+    assert whole.shape[1] == 1 + 16
+    np.testing.assert_allclose(Pretrained("mae").images(PICTURES), whole[:, 0].detach(), atol=1e-5)
+
+
+def test_an_encoder_that_is_random_is_refused(tiny_clip):
+    ours = Pretrained(tiny_clip)
+    ours._model.visual_projection.register_forward_hook(lambda _, __, x: x + torch.rand_like(x))
+    with pytest.raises(InputError, match="differently each time"):
+        ours.images(PICTURES)
+
+
+@pytest.mark.filterwarnings("error::toys.errors.MeasurementWarning")
+@pytest.mark.parametrize(
+    "processor",
+    [
+        lambda: hf.BitImageProcessor(size={"shortest_edge": 32}, crop_size=16),
+        lambda: hf.ConvNextImageProcessor(size={"shortest_edge": 16}, crop_pct=0.5),
+    ],
+)
+def test_no_edge_of_an_image_is_cropped_away(processor):
+    for part in (
+        hf.Dinov2Model(hf.Dinov2Config(image_size=16, patch_size=4, **SMALL)),
+        processor(),
+    ):
+        part.save_pretrained("dino")
+    pictures = np.zeros((2, 16, 16, 3), np.uint8)
+    pictures[1, 0] = 255
+    plain, marked = Pretrained("dino").images(pictures)
+    assert not np.allclose(plain, marked, atol=1e-4)

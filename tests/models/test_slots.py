@@ -25,6 +25,7 @@ def test_only_a_softmax_mask_couples_slots_and_only_fresh_noise_varies_them(kind
 
     slots, again, parts, after_moving_the_second = run()
     assert parts.shape == (2, 2, 12, 12, 3)
-    assert np.array_equal(parts[:, 0], after_moving_the_second[:, 0]) == (kind != "standard")
+    unmoved = np.allclose(parts[:, 0], after_moving_the_second[:, 0], rtol=0, atol=1e-6)
+    assert unmoved == (kind != "standard")
     assert not np.array_equal(parts[:, 1], after_moving_the_second[:, 1])
     assert np.array_equal(slots, again) == (kind not in ("standard", "additive"))

@@ -1,5 +1,8 @@
+import io
+import json
 from contextlib import suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 import jax
 import numpy as np
@@ -87,3 +90,50 @@ def test_maze_datasets_own_output():
     solved, _ = on_lattice(mazes, Lattice(7))
     distances = jax.vmap(Lattice(7).distances)(solved.layout, solved.origin)
     assert np.array_equal(distances[np.arange(200), solved.target] + 1, solved.length)
+
+
+def write_zanj(form):
+    """Two copies of `MAZE` as maze-dataset saves them: an open way down, then an open way right."""
+    layout, path = [[[1, 1], [0, 0]], [[1, 0], [0, 0]]], [[1, 0], [0, 0], [0, 1]]
+    maze = {"connection_list": {"data": layout}, "solution": {"data": path}}
+    minimal = {"maze_connection_lists": {"$ref": "c.npy"}, "maze_solution_lengths": [3, 3]}
+    index = {
+        "full": {"mazes": [maze, maze]},
+        "long": {"mazes": {"$ref": "mazes.jsonl"}},
+        "minimal": minimal | {"maze_solutions": {"data": [[*path, [77, 77]]] * 2}},
+        "joined": minimal | {"maze_solutions_concat": {"data": path * 2}},
+        "network": {"state_dict": {}},
+    }[form]
+    np.save(layouts := io.BytesIO(), np.array([layout] * 2, bool))
+    with ZipFile("mazes.zanj", "w") as archive:
+        archive.writestr("__zanj__.json", json.dumps(index))
+        archive.writestr("mazes.jsonl", f"{json.dumps(maze)}\n" * 2)
+        archive.writestr("c.npy", layouts.getvalue())
+    return "mazes.zanj"
+
+
+@pytest.mark.parametrize("form", ["full", "long", "minimal", "joined"])
+def test_each_form_of_zanj_gives_the_mazes_of_the_text(form):
+    assert toys.inspect(write_zanj(form)) == {"mazes": 2, "edges": 6, "path_cells": 6}
+    for maze in read_mazes("mazes.zanj"):
+        assert set(map(frozenset, maze.edges)) == set(map(frozenset, MAZE.edges))
+        assert maze.path == MAZE.path
+    with pytest.raises(toys.InputError, match=r"model\.checkpoint"):
+        read_mazes(write_zanj("network"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (PATH, "(1,0) (0,1)"),  # only forks
+        (PATH, "FORWARD RIGHT"),
+        ("<-->", "<XX>"),  # only walls
+        ("<--> (0,0)", "<--> WEST"),
+        ("(0,1) <--> (0,0)", "<--> (0,1) (0,0)"),
+        ("<ORIGIN_START> (1,0) <ORIGIN_END>", "(1,0)"),
+    ],
+)
+def test_another_tokeniser_is_named_as_the_cause(old, new):
+    with pytest.raises(toys.InputError, match="another tokeniser") as refusal:
+        read_mazes(saved(LINE.replace(old, new)))
+    assert "through a wall" not in str(refusal.value)

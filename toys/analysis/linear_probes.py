@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-from toys.analysis.probes.logistic import fit_multinomial
+from toys.analysis.probes.logistic import fit_multinomial, without_outliers
 from toys.analysis.probes.ridge import fit_ridge
 from toys.errors import InputError
 
@@ -47,7 +48,8 @@ def fit_probe(activations: ArrayLike, targets: ArrayLike) -> LinearProbe:
     x, y = _rows(activations, targets)
     shape = np.shape(targets)[np.ndim(activations) - 1 :]
     if y.dtype.kind == "f":
-        ridge = fit_ridge([(x, y)])
+        deviation = np.sqrt(x.var(0).mean()) + 1e-30
+        ridge = fit_ridge([(x, y)], 1e-6 * (without_outliers(x, deviation) / deviation) ** 2)
         return LinearProbe(ridge.weight, ridge.bias[0], shape)
     classes = np.unique(y)
     weight = np.zeros((y.shape[1], len(classes), x.shape[1]))
@@ -67,5 +69,10 @@ def _rows(activations: ArrayLike, targets: ArrayLike) -> tuple[np.ndarray, np.nd
             f"Activations of shape {x.shape} need a target for each of their {x.shape[:-1]} "
             f"vectors, but the targets have shape {y.shape}."
         )
+    if jnp.issubdtype(y.dtype, jnp.floating):  # sums in 16 bits would round or overflow
+        y = y.astype(float)
+    for name, values in {"activations": x, "targets": y}.items():
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            raise InputError(f"Some {name} are NaN or infinite. Leave their rows out.")
     rows = x.reshape(-1, x.shape[-1])
     return rows, y.reshape(len(rows), -1)

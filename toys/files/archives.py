@@ -1,17 +1,19 @@
-"""Arrays of an .npz file, whole or a few rows of a huge one. Nothing is ever unpickled."""
+"""Writing an .npz file, and reading its arrays whole or in part. Nothing is ever unpickled."""
 
+import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 from jaxtyping import Int
+from numpy.typing import ArrayLike
 
-from toys.errors import InputError
+from toys.errors import InputError, did_you_mean
 
 MAX_ARRAY_BYTES = 2**30
 _BLOCK_BYTES = 2**24
@@ -20,21 +22,32 @@ _DAMAGE = (ValueError, KeyError, TypeError, OSError, EOFError, RuntimeError, Bad
 
 
 @contextmanager
-def reading(path: str | Path, what: str) -> Iterator[Path]:
+def reading(path: str | Path, what: str, forms: str = "") -> Iterator[Path]:
     """Turn any failure to read an archive into an `InputError`.
 
-    It names the file. An `InputError` inside gives a reason that ends a sentence.
+    It names the file, and the `forms` that are read if it is of none. An `InputError` inside gives
+    a reason that ends a sentence.
     """
     file = Path(path).expanduser()
     try:
-        file.open("rb").close()
+        file.stat()
         yield file
     except _DAMAGE as error:
         reason = getattr(error, "strerror", None) or str(error)
-        if not isinstance(error, InputError | OSError):
-            reason = f"it is damaged or of another kind ({reason})"
+        if not (isinstance(error, InputError) or getattr(error, "errno", None)):
+            reason = f"it is damaged or of another kind ({reason.strip()}). {forms}".rstrip(". ")
         end = "" if reason.endswith("?") else "."
         raise InputError(f"Cannot read {what} from {file}: {reason}{end}") from None
+
+
+def as_npz(arrays: Mapping[str, ArrayLike], *, compressed: bool = False) -> bytes:
+    """The content of an `.npz` file. `np.savez` would take the name "file" for its own argument."""
+    content = io.BytesIO()
+    with ZipFile(content, "w", ZIP_DEFLATED if compressed else ZIP_STORED) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+    return content.getvalue()
 
 
 class Archive:
@@ -71,11 +84,15 @@ class Archive:
     @contextmanager
     def _opened(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
         if name not in self.names:
-            raise InputError(f"it has no array {name!r}, only {', '.join(self.names[:12])}")
+            raise InputError(
+                f"it has no array {name!r}.{did_you_mean(name, self.names)}".rstrip(".")
+            )
         with ZipFile(self.path) as archive, archive.open(f"{name}.npy") as stream:
             npy = np.lib.format
             first = npy.read_magic(stream) == (1, 0)
             header = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(stream)
             if header[2].hasobject:
-                raise InputError(f"{name!r} holds pickled objects. Save it with .astype(str)")
+                raise InputError(
+                    f"{name!r} holds pickled objects. Save it as np.asarray(column, dtype=str)"
+                )
             yield stream, *header

@@ -21,6 +21,8 @@ def parse_file(path: str | Path, what: str, parse: Callable[[bytes], Parsed]) ->
         return parse(read_at_most(path, MAX_FILE_BYTES))
     except (InputError, OSError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
+        if path.is_dir():
+            reason = "it is a folder. Join its text files into one, and name that"
         raise InputError(f"Cannot read {what} from {path}: {reason}.") from None
 
 

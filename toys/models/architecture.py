@@ -1,11 +1,13 @@
 """A transformer's sizes. Checking them needs no JAX."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from toys.errors import InputError
+from toys.errors import InputError, did_you_mean
 
 Positions = Literal["learned", "rotary"]
+Activation = Literal["gelu", "gelu_tanh", "relu"]
+Norm = Literal["layer", "rms", "none"]
 
 
 def misfit(width: int, heads: int, positions: Positions) -> str | None:
@@ -33,7 +35,12 @@ class Architecture:
     weight_scale: float = 0.02  # of the linear layers' weights, at the start
     fused_attention: bool = False  # the same function, with a gradient that is faster on a CPU
     prefix: tuple[int, ...] = ()  # tokens read before every input, which only attention shows
+    activation: Activation = "gelu"
+    norm: Norm = "layer"
 
     def __post_init__(self) -> None:
+        for value, kind in ((self.activation, Activation), (self.norm, Norm)):
+            if value not in get_args(kind):
+                raise InputError(f"There is no {value!r}.{did_you_mean(value, get_args(kind))}")
         if reason := misfit(self.width, self.heads, self.positions):
             raise InputError(f"The width cannot be {self.width}: {reason}.")

@@ -40,6 +40,8 @@ class Sites:
         for pattern, edit in self.edits.items():
             if fnmatchcase(name, pattern):
                 edited = edit(value)
+                if not hasattr(edited, "shape"):
+                    raise InputError(f"The edit of site {name!r} must return the new activation.")
                 if edited.shape != value.shape:
                     raise InputError(
                         f"The edit of site {name!r} returned shape {edited.shape}, "
@@ -82,6 +84,8 @@ def observe(
     Each function in `edit` replaces its site's value for everything downstream. A site that is
     both edited and read gives the edited value. `read="*"` shows every site.
     """
+    if callable(read) or not all(map(callable, (edit or {}).values())):
+        raise InputError("`read` takes names, which may hold *, and `edit` a function by name.")
     sites = Sites((read,) if isinstance(read, str) else tuple(read), dict(edit or {}))
     output = model(*inputs, sites=sites)
     for pattern in (*sites.reads, *sites.edits):

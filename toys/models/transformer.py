@@ -9,6 +9,7 @@
 It multiplies in the type of its weights. The residual stream, norms and softmax stay in float32.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -17,7 +18,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from toys.errors import InputError
-from toys.models.architecture import Architecture
+from toys.models.architecture import Architecture, Norm
 from toys.models.attention import Attention, KeysValues, View
 from toys.models.layers import Projection, dropout, gelu, lookup, normal
 from toys.models.sites import NO_SITES, Sites
@@ -28,6 +29,11 @@ Mask = Bool[Array, "batch time"]
 Stream = Float[Array, "batch time width"]
 Logits = Float[Array, "batch time vocabulary"]
 _NORM_EPSILON = 1e-5
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": gelu,
+    "gelu_tanh": jax.nn.gelu,
+    "relu": jax.nn.relu,
+}
 
 
 class Memory(NamedTuple):
@@ -39,14 +45,17 @@ class Memory(NamedTuple):
 
 
 class LayerNorm(nnx.Module):
-    """Layer normalisation with a learned gain and bias."""
+    """A norm, and then a learned gain and bias. An RMS norm scales without centring."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, kind: Norm = "layer") -> None:
+        self.kind = kind
         self.gain, self.bias = nnx.Param(jnp.ones(width)), nnx.Param(jnp.zeros(width))
 
     def __call__(self, x: Stream, sites: Sites) -> Stream:
-        x -= x.mean(-1, keepdims=True)
-        x *= jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + _NORM_EPSILON)
+        if self.kind == "layer":
+            x -= x.mean(-1, keepdims=True)
+        if self.kind != "none":
+            x *= jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + _NORM_EPSILON)
         x = sites("hook_normalized", x) * self.gain[...] + self.bias[...]
         return x.astype(self.gain.dtype)
 
@@ -57,7 +66,8 @@ class Block(nnx.Module):
     def __init__(self, shape: Architecture, *, key: PRNGKeyArray) -> None:
         attention_key, up_key, down_key = jax.random.split(key, 3)
         self.drop, rotary = shape.dropout, shape.positions == "rotary"
-        self.ln1, self.ln2 = LayerNorm(shape.width), LayerNorm(shape.width)
+        self.ln1, self.ln2 = LayerNorm(shape.width, shape.norm), LayerNorm(shape.width, shape.norm)
+        self.activation = shape.activation
         self.attn = Attention(
             shape.width,
             shape.heads,
@@ -85,7 +95,7 @@ class Block(nnx.Module):
         x += sites("hook_attn_out", dropout(attended, self.drop, keys[1]))
         x = sites("hook_resid_mid", x)
         hidden = sites("mlp.hook_pre", self.up(self.ln2(x, sites.within("ln2"))))
-        hidden = sites("mlp.hook_post", gelu(hidden))
+        hidden = sites("mlp.hook_post", _ACTIVATIONS[self.activation](hidden))
         x += sites("hook_mlp_out", dropout(self.down(hidden), self.drop, keys[2]))
         return sites("hook_resid_post", x), seen
 
@@ -104,7 +114,7 @@ class Transformer(nnx.Module):
             size = shape.context, shape.width
             self.pos_embed = normal(position_key, size, shape.embedding_scale)
         self.blocks = nnx.List([Block(shape, key=block_key) for block_key in keys])
-        self.ln_final = LayerNorm(shape.width)
+        self.ln_final = LayerNorm(shape.width, shape.norm)
         self.unembed = Projection(
             shape.width, shape.vocabulary, key=unembed_key, scale=shape.weight_scale
         )
@@ -204,6 +214,8 @@ class Transformer(nnx.Module):
         return jnp.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(count, 0)], constant_values=True)
 
     def _view(self, tokens: Tokens, mask: Mask | None) -> View:
+        if getattr(tokens, "ndim", None) != 2:
+            raise InputError("Tokens must be an array of [batch, time]. Try jnp.array([tokens]).")
         self._check_length(tokens.shape[1])
         view = self._own_view(tokens.shape[1], mask)
         if count := len(self.architecture.prefix):

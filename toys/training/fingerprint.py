@@ -6,18 +6,41 @@ changes the computation changes the digest, while comments, names and plotting c
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
 
 from toys.errors import InputError
 
 # Parameters that name or place a computation without changing its result.
 _LABELS = {"name", "debug_info", "ctx_mesh", "in_shardings", "out_shardings", "sharding"}
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+
+
+def repair(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """Mark an elementwise function that changes only NaN, so that identities leave it out.
+
+    Its gradient is the identity's. It cannot change a model that trained without it, which so
+    keeps its identity, its place in the cache and its resumable checkpoints.
+    """
+
+    def toyworlds_repair(x: Array) -> Array:
+        return function(x)
+
+    marked = jax.jit(toyworlds_repair)
+    wrapped = jax.custom_jvp(marked)
+    wrapped.defjvp(lambda primals, tangents: (marked(*primals), tangents[0]))
+    return wrapped
+
+
+def _is_repair(equation: Any) -> bool:
+    if equation.primitive.name == "custom_jvp_call":
+        inner = equation.params["call_jaxpr"].eqns
+        return len(inner) == 1 and _is_repair(inner[0])
+    return bool(equation.params.get("name") == "toyworlds_repair")
 
 
 def is_jaxpr(value: object) -> bool:
@@ -76,9 +99,10 @@ def _tokens(value: Any) -> Iterator[str | bytes]:
 def _jaxpr_tokens(closed: Any) -> Iterator[str | bytes]:
     jaxpr = getattr(closed, "jaxpr", closed)
     numbers: dict[int, int] = {}
+    repaired: dict[int, Any] = {}  # what each repair was given, by the id of its result
 
     def variables(atoms: list[Any]) -> Iterator[str | bytes]:
-        for atom in atoms:
+        for atom in (repaired.get(id(each), each) for each in atoms):
             yield f"{atom.aval.dtype}{atom.aval.shape}"
             if hasattr(atom, "val"):
                 yield from _tokens(atom.val)
@@ -90,6 +114,9 @@ def _jaxpr_tokens(closed: Any) -> Iterator[str | bytes]:
     for equation in jaxpr.eqns:
         if equation.primitive.name in ("pure_callback", "io_callback"):
             raise InputError("A job cannot call back into Python; build such arrays in `data`.")
+        if _is_repair(equation):
+            repaired[id(equation.outvars[0])] = equation.invars[-1]
+            continue
         yield equation.primitive.name
         yield from variables([*equation.invars, *equation.outvars])
         for name in sorted(equation.params.keys() - _LABELS):

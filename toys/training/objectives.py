@@ -6,6 +6,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from toys.errors import InputError
 from toys.models.token_checks import check_ids
+from toys.training.fingerprint import repair
 
 Logits = Float[Array, "*batch classes"]
 Labels = Int[Array, "*batch"]
@@ -23,7 +24,7 @@ def cross_entropy(
             f"{jnp.shape(labels)}. To predict next tokens, feed tokens[:, :-1] and score "
             "tokens[:, 1:]."
         )
-    check_ids(labels, classes, "Labels", mask)
+    check_ids(labels, classes, "Labels", _flags(mask))
     # A one-hot product keeps scatters, which are slow on accelerators, out of the gradient.
     target = jax.nn.one_hot(labels, classes, dtype=logits.dtype)
     if smoothing:
@@ -35,12 +36,24 @@ def expected_cross_entropy(
     logits: Logits, target: Float[Array, "*batch classes"], mask: Mask | None = None
 ) -> Float[Array, ""]:
     """The same against a distribution over labels, which removes the noise of sampling one."""
-    return jnp.mean(jax.nn.logsumexp(logits, -1) - (logits * target).sum(-1), where=mask)
+    losses = jax.nn.logsumexp(logits, -1) - _zero_for_nan(logits * target).sum(-1)
+    return jnp.mean(losses, where=_flags(mask))
+
+
+@repair
+def _zero_for_nan(terms: Array) -> Array:
+    """An impossible class has the logit -inf and the weight 0. A NaN logit still gives NaN."""
+    return jnp.where(jnp.isnan(terms), 0, terms)
+
+
+def _flags(mask: Mask | None) -> Mask | None:
+    """A mask may be given as 0s and 1s."""
+    return None if mask is None else jnp.asarray(mask, bool)
 
 
 def exact_match(logits: Logits, labels: Labels, mask: Mask) -> Float[Array, ""]:
     """The fraction of sequences (on the last axis) whose unmasked tokens are all right."""
-    return jnp.all(logits.argmax(-1) == labels, axis=-1, where=mask).mean()
+    return jnp.all(logits.argmax(-1) == labels, axis=-1, where=_flags(mask)).mean()
 
 
 def contrastive(

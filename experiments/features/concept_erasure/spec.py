@@ -31,6 +31,12 @@ class World(Section):
         15_000, "Number of points; the erasers are fitted to 60%", ge=200, le=1_000_000
     )
 
+    @model_validator(mode="after")
+    def _the_points_fit_in_memory(self) -> Self:
+        if self.width * self.points > 2**28:
+            raise ValueError("world.points times world.width may be at most 268 million")
+        return self
+
 
 class Train(Section):
     steps: int = setting(50_000, "Number of rounds of R-LACE's game", ge=0, le=MAX_STEPS)

@@ -43,7 +43,7 @@ class Analysis(Section):
     snapshot_mazes: int = setting(
         2000, "Mazes for the probes at each stage of training", ge=8, le=MOST_MAZES
     )
-    file: str = setting("", "A file of maze-dataset's text, to be solved as well")
+    file: str = setting("", "A file of maze-dataset's mazes, to be solved as well")
 
 
 def initial_scale(scale: float) -> dict[str, Any]:

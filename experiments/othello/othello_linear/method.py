@@ -49,7 +49,7 @@ READERS = {
 
 
 def jobs(s: Settings) -> dict[str, Job]:
-    source = Source(s.world)
+    source = Source(s.world, s.model.checkpoint)
 
     def init(context: Context) -> dict[str, Probe]:
         def stack(reader: Reader) -> Probe:
@@ -79,7 +79,7 @@ def jobs(s: Settings) -> dict[str, Job]:
 
 
 def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> dict[str, Any]:
-    source = Source(s.world)
+    source = Source(s.world, s.model.checkpoint)
     games_key, edit_key = jax.random.split(key)
     networks = {name: trained[name].model for name in ("network", "untrained")}
     network, probes = networks["network"], trained["probes"].model
@@ -211,4 +211,4 @@ def score_edits(
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
-    return Source(s.world).sample(key, count)
+    return Source(s.world, s.model.checkpoint).sample(key, count)

@@ -55,7 +55,7 @@ def makers(s: Settings) -> dict[str, Callable[..., Any]]:
 
 
 def jobs(s: Settings) -> dict[str, Job]:
-    source, layer, squares = Source(s.world), s.factors.layer, s.world.side**2
+    source, layer, squares = Source(s.world, s.model.checkpoint), s.factors.layer, s.world.side**2
 
     def init(context: Context) -> dict[str, Any]:
         keys = jax.random.split(context.key, len(makers(s)))
@@ -119,7 +119,7 @@ def truncated(directions: Array, rank: int) -> np.ndarray:
 
 
 def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> dict[str, Any]:
-    source = Source(s.world)
+    source = Source(s.world, s.model.checkpoint)
     (games_key, edit_key) = jax.random.split(key)
     network, stacks, layer = trained["network"].model, trained["probes"].model, s.factors.layer
     probes = {name: at_site(each, layer if name in EDITORS else 0) for name, each in stacks.items()}
@@ -208,4 +208,4 @@ def bindings(probe: TensorProbe, residuals: Array, games: Truth, key: PRNGKeyArr
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:
-    return Source(s.world).sample(key, count)
+    return Source(s.world, s.model.checkpoint).sample(key, count)

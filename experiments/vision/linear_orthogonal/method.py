@@ -112,7 +112,7 @@ def geometry(data: Labelled, seen: Bool[np.ndarray, " count"]) -> dict[str, Any]
     return {
         "accuracy": accuracy.mean(),
         "accuracy-by-concept": accuracy,
-        "raw-r2": factors.explained(x, additive.predict(labels)),
+        "raw-r2": factors.additivity(x, labels),
         "r2": whitened.r2,
         "ceiling": whitened.ceiling,
         "cosines": table,

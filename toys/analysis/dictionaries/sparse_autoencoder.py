@@ -105,10 +105,11 @@ class Quality(NamedTuple):
     dead: float  # the fraction of latents that are never active
 
 
-def quality(model: SparseAutoencoder, batches: Iterable[Float[Array, "count width"]]) -> Quality:
+def quality(model: SparseAutoencoder, batches: Iterable[Float[Array, "*count width"]]) -> Quality:
     """Measure a sparse autoencoder's explained variance, active latents and dead fraction."""
 
     def sums(batch: Array) -> tuple[Any, ...]:
+        batch = batch.reshape(-1, batch.shape[-1])
         code, x = model.encode(batch), np.asarray(batch, float)
         parts = x, np.square(x), np.square(np.asarray(model.decode(code)) - x), np.asarray(code) > 0
         return len(x), *(part.sum(0) for part in parts)

@@ -1,6 +1,6 @@
 """The geometry of embeddings that are labelled with the values of several concepts, in float64."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,10 @@ from jaxtyping import Float, Int
 
 from toys.errors import InputError
 from toys.worlds.vision.combinations import Labels
+from toys.worlds.vision.labels import as_classes
 
 Embeddings = Float[np.ndarray, "count width"]
+_BLOCK_NUMBERS = 2**22
 _NEGLIGIBLE = 1e-6  # of the largest singular value; float32 rounds at about a tenth of it
 
 
@@ -30,32 +32,59 @@ class Additive(NamedTuple):
         return np.column_stack([part.argmax(1) for part in np.split(weights, stops, 1)])
 
 
+def _blocks(embeddings: Embeddings) -> list[slice]:
+    """Rows, some at a time, so that no float64 copy of a large set is made."""
+    size = max(1, _BLOCK_NUMBERS // embeddings.shape[1])
+    return [slice(start, start + size) for start in range(0, len(embeddings), size)]
+
+
+def _numbered(labels: np.ndarray) -> Labels:
+    """Integers as they are, and labels of any other kind numbered in sorted order."""
+    labels = np.asarray(labels)
+    if labels.ndim != 2:
+        raise InputError(f"Labels need a column for each concept, not shape {labels.shape}.")
+    if labels.dtype.kind not in "iu":
+        return np.column_stack([as_classes(f"column {i}", c) for i, c in enumerate(labels.T)])
+    if labels.min() < 0:
+        raise InputError("Each concept's labels must run from 0 up, and leave no value out.")
+    return labels
+
+
 def fit_additive(embeddings: Embeddings, labels: Labels) -> Additive:
     """Fit embeddings as a sum of one vector for each concept's value.
 
     It uses least squares, since each value's mean is biased unless the grid is full and balanced.
-
     Two concepts need two combinations per value. With fewer, the shortest solution is taken.
     """
+    labels = _numbered(labels)
     counts = [np.bincount(column) for column in labels.T]
     if not all(each.all() for each in counts):
         raise InputError("Each concept's labels must run from 0 up, and leave no value out.")
     design = np.hstack([np.eye(len(c))[column] for c, column in zip(counts, labels.T, strict=True)])
     mean = embeddings.mean(0, dtype=float)
-    solution = np.linalg.lstsq(design, embeddings - mean)[0]
-    parts = np.split(solution, np.cumsum([len(each) for each in counts])[:-1])
+    inverse = np.linalg.pinv(design, rtol=None)
+    solution = sum(inverse[:, rows] @ (embeddings[rows] - mean) for rows in _blocks(embeddings))
+    parts = np.split(np.asarray(solution), np.cumsum([len(each) for each in counts])[:-1])
     return Additive(mean + sum(p.mean(0) for p in parts), [p - p.mean(0) for p in parts])
 
 
 def explained(embeddings: Embeddings, predicted: Embeddings) -> float:
     """R² about the embeddings' own mean, or NaN if they are all alike."""
-    spread = np.square(embeddings - embeddings.mean(0, dtype=float)).sum()
-    return float(1 - np.square(embeddings - predicted).sum() / spread) if spread else np.nan
+    return _explained(embeddings, lambda rows: predicted[rows])
+
+
+def _explained(embeddings: Embeddings, predict: Callable[[slice], Embeddings]) -> float:
+    mean, blocks = embeddings.mean(0, dtype=float), _blocks(embeddings)
+    spread = sum(np.square(embeddings[rows] - mean).sum() for rows in blocks)
+    error = sum(np.square(embeddings[rows].astype(float) - predict(rows)).sum() for rows in blocks)
+    return float(1 - error / spread) if spread else np.nan
 
 
 def additivity(embeddings: Embeddings, labels: Labels) -> float:
     """The raw R² of the additive fit."""
-    return explained(embeddings, fit_additive(embeddings, labels).predict(labels))
+    labels = _numbered(labels)
+    fit = fit_additive(embeddings, labels)
+    return _explained(embeddings, lambda rows: fit.predict(labels[rows]))
 
 
 class Whitened(NamedTuple):
@@ -69,8 +98,10 @@ def whitened_additivity(
     embeddings: Embeddings, labels: Labels, readout: Float[np.ndarray, "outputs width"]
 ) -> Whitened:
     """R² in the span of a probe's weights, with every direction of it scaled to equal variance."""
-    span = _principal(readout.T)
-    white = _principal((embeddings - embeddings.mean(0, dtype=float)) @ span)
+    span, mean, labels = _principal(readout.T), embeddings.mean(0, dtype=float), _numbered(labels)
+    white = _principal(
+        np.vstack([(embeddings[rows] - mean) @ span for rows in _blocks(embeddings)])
+    )
     if not white.size:
         return Whitened(np.nan, np.nan)
     return Whitened(additivity(white, labels), min(1.0, labels.max(0).sum() / white.shape[1]))

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from toys.errors import MeasurementWarning
+
 Inputs = Float[np.ndarray, "count width"]
 _ITERATIONS = 100
+_OUTLYING = 10  # times the typical deviation, above which a few values rule the standard deviation
 
 
 def fit_whitened_logistic(
@@ -19,8 +22,7 @@ def fit_whitened_logistic(
     The inputs are whitened, so that a faint direction is fitted as well as a strong one: an
     untrained network would otherwise be a weak control. Weights have a unit Gaussian prior.
     """
-    from sklearn.exceptions import ConvergenceWarning  # slow to import
-    from sklearn.neural_network import MLPClassifier
+    from sklearn.neural_network import MLPClassifier  # slow to import
 
     mean = x.mean(0, dtype=float)
     variances, axes = np.linalg.eigh((x - mean).T @ (x - mean) / len(x))
@@ -28,8 +30,7 @@ def fit_whitened_logistic(
     whiten = axes / np.sqrt(np.maximum(variances, 0) + 1e-10 * np.square(x).mean() + 1e-30)
     # With no hidden layer, this is logistic regression on every label in one fit.
     model = MLPClassifier(hidden, solver="lbfgs", alpha=1.0, max_iter=_ITERATIONS, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit((x - mean) @ whiten, labels)
+    _fit(model, (x - mean) @ whiten, labels)
     return lambda new: np.asarray(model.predict_proba((new - mean) @ whiten))
 
 
@@ -38,15 +39,32 @@ def fit_unscaled_logistic(x: Inputs, labels: Bool[np.ndarray, " count"], penalty
     return _regression(x, labels, penalty * len(x))
 
 
-def _regression(x: Inputs, labels: np.ndarray, strength: float) -> Any:
-    from sklearn.exceptions import ConvergenceWarning
+def _regression(x: Inputs, labels: np.ndarray, strength: float, iterations: int = 300) -> Any:
     from sklearn.linear_model import LogisticRegression
 
     # scikit-learn 1.10 replaces C by its inverse.
     inverted = "alpha" in LogisticRegression().get_params()
     penalty = {"alpha": strength} if inverted else {"C": 1 / strength}
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return LogisticRegression(**penalty, max_iter=3 * _ITERATIONS).fit(x, labels)
+    return _fit(LogisticRegression(**penalty, max_iter=iterations), x, labels)
+
+
+def _fit(model: Any, x: Inputs, labels: np.ndarray) -> Any:
+    """Fit a scikit-learn model, and say in our own words if it did not converge."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.fit(x, labels)
+    for each in caught:
+        if each.category is ConvergenceWarning:
+            message = (
+                f"A probe did not converge within {model.max_iter:,} iterations, so it may read "
+                "less than a converged one would."
+            )
+            warnings.warn(message, MeasurementWarning, stacklevel=1)
+        else:
+            warnings.warn(each.message, stacklevel=1)
+    return model
 
 
 class Heads(NamedTuple):
@@ -60,17 +78,33 @@ class Heads(NamedTuple):
 
 
 def fit_multinomial(x: Inputs, labels: Int[np.ndarray, "count concepts"]) -> Heads:
-    """Every value must occur. The inputs are scaled as a whole, to unit variance per dimension.
+    """Fit a softmax probe for each concept, of which every value must occur.
 
-    They are not whitened, since how a probe extends to new combinations depends on their geometry.
+    The inputs are scaled as a whole, to unit variance per dimension. They are not whitened, since
+    how a probe extends to new combinations depends on their geometry.
     """
-    mean = x.mean(0, dtype=float)
-    scale, heads = np.std(x - mean) + 1e-30, Heads([], [])
+    mean, heads = x.mean(0, dtype=float), Heads([], [])
+    scaled = x - mean
+    deviation = np.sqrt(np.vdot(scaled, scaled) / x.size) + 1e-30
+    scale = without_outliers(x, deviation)
+    iterations = 300 if scale == deviation else 5000  # outliers make the problem ill-conditioned
+    scaled /= scale
     for column in labels.T:
-        model = _regression((x - mean) / scale, column, 0.1)
+        model = _regression(scaled, column, 0.1, iterations)
         weight, bias = model.coef_ / scale, model.intercept_
         if len(weight) == 1:  # two values have one logit
             weight, bias = np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
         heads.weights.append(weight)
         heads.biases.append(bias - weight @ mean)
     return heads
+
+
+def without_outliers(x: Inputs, deviation: float) -> float:
+    """The inputs' standard deviation; or their typical deviation, if a few values rule the first.
+
+    A penalty that is relative to one huge unit or token would shrink all the others to nothing.
+    """
+    rows = np.asarray(x[np.random.default_rng(0).permutation(len(x))[:1000]], float)
+    distances = np.abs(rows - np.median(rows, 0))
+    typical = float(np.quantile(distances[distances > 0], 0.75)) if distances.any() else deviation
+    return typical if _OUTLYING * typical < deviation else deviation

@@ -1,6 +1,7 @@
 """Reading a PyTorch GPT's weights, in minGPT's layout or TransformerLens's."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,20 @@ import jax
 import numpy as np
 
 from toys.errors import InputError
-from toys.models.architecture import Architecture
+from toys.files.tensors import read_tensors
+from toys.models.architecture import Architecture, Norm
 from toys.models.transformer import Transformer
 
 Tensors = Mapping[str, np.ndarray]
 BUFFERS = (".attn.mask", ".attn.IGNORE")  # these hold no learned value
+_WRAPPERS = re.compile(r"\b(module|_orig_mod)\.")  # what DataParallel and torch.compile add
 
 
 def load_gpt(path: str | Path, expected: Architecture) -> Transformer:
-    """The file's model, which must have the expected sizes. minGPT does not record its heads."""
+    """The file's model, which must have the expected sizes.
+
+    No file records its activation function, and minGPT's does not record its heads.
+    """
     try:
         return from_tensors(_read_tensors(Path(path).expanduser()), expected)
     except (InputError, OSError, ValueError) as error:
@@ -39,30 +45,40 @@ def from_tensors(tensors: Tensors, expected: Architecture) -> Transformer:
             )
         if left:
             raise InputError(f"it has {next(iter(left))}, which this transformer has no place for")
-        return _fill(expected, weights)
+        model = _fill(expected, weights)
+        _check_norms(tensors, expected.norm)
+        return model
     except KeyError as error:
         raise InputError(f"it lacks {error.args[0]}") from None
 
 
 def _read_tensors(path: Path) -> dict[str, np.ndarray]:
-    with path.open("rb") as file:
-        try:
-            import torch
-        except ImportError:
-            raise InputError("PyTorch is missing. Install toyworlds[pretrained]") from None
-        if torch.__version__ < "2.6":  # whose `weights_only` could be made to run code
-            raise InputError(f"PyTorch 2.6 or newer is needed, not {torch.__version__}")
-        try:
-            content = torch.load(file, map_location="cpu", weights_only=True)
-        except Exception:  # a damaged file can raise nearly anything
-            content = None
-    if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
+    content = read_tensors(path)
+    if not all(isinstance(value, np.ndarray) for value in content.values()):
         raise InputError("it is not a state dictionary of tensors alone, as `state_dict()` gives")
-    # DataParallel, which minGPT trains under, adds this prefix.
-    return {
-        str(name).removeprefix("module."): tensor.detach().float().numpy()
-        for name, tensor in content.items()
-    }
+    return {_WRAPPERS.sub("", name): array.astype(np.float32) for name, array in content.items()}
+
+
+def _check_norms(tensors: Tensors, norm: Norm) -> None:
+    """A file does not say which norm it used, but its parameters rule some out."""
+    gains, biases = (
+        any(re.search(rf"ln\w+\.({each})$", name) for name in tensors)
+        for each in ("w|weight", "b|bias")
+    )
+    if gains and not biases and norm != "rms":
+        raise InputError("its norms have gains and no biases, as RMS norms do. Set model.norm=rms")
+    if biases and norm != "layer":
+        raise InputError("its norms have biases, as LayerNorm does. Set model.norm=layer")
+    if not gains and norm == "layer":
+        # Folding a LayerNorm into the weights that read it centres them.
+        weight = tensors["blocks.0.mlp.W_in"]
+        if np.abs(weight.mean(0)).max() > 1e-2 * weight.std():
+            warnings.warn(
+                "The checkpoint has no norm parameters, and no LayerNorm was folded into its "
+                "weights. It is run with LayerNorm. If it was trained with RMS norms or with none, "
+                "set model.norm, or every number will be wrong.",
+                stacklevel=1,
+            )
 
 
 def _blocks(tensors: Tensors) -> list[str]:

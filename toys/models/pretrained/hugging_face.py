@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from toys.errors import InputError
+from toys.errors import InputError, MeasurementWarning
 
 Embeddings = Float[np.ndarray, "count width"]
 _ROLES = {"AutoTokenizer": "a reader of text", "AutoModelForCausalLM": "a language model"}
@@ -29,7 +30,7 @@ class Pretrained:
         if not all(map(find_spec, ("torch", "transformers"))):
             raise InputError(
                 f"The model {name} needs PyTorch and transformers. "
-                "Install them with: pip install 'toyworlds[pretrained]'"
+                "In toyworlds's folder, install them with: pip install '.[pretrained]'"
             )
         self.name, self._untrained, folder = name, untrained, Path(name).expanduser()
         self._source: dict[str, Any] = {"trust_remote_code": False}
@@ -46,13 +47,36 @@ class Pretrained:
             self.reads_text = "text_config" in json.loads(config.read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the configuration of {name}: {error}") from None
-        self.identity = f"{version} {untrained}"  # changes whenever the weights may have
+        self.identity = f"{version} {untrained} whole"  # changes whenever the embeddings may have
+        self._checked = False
 
     def images(self, pictures: UInt8[np.ndarray, "count rows columns 3"]) -> Embeddings:
-        """The images' pooled embeddings, not normalised, after the model's own preprocessing."""
+        """The pooled embeddings of whole images, which are neither cropped nor masked."""
+        if not self._checked:
+            self._check_whole_and_repeatable(pictures[:2])
+            self._checked = True
+        return self._embed(pictures)
+
+    def _check_whole_and_repeatable(self, pictures: np.ndarray) -> None:
+        first, again = self._embed(pictures), self._embed(pictures)
+        if np.abs(first - again).max() > 1e-3 * np.abs(first).max():
+            raise InputError(
+                f"{self.name} embeds the same images differently each time, so its verdicts would "
+                "be partly noise. Turn off its masking or sampling in config.json."
+            )
+        framed = np.full((256, 256, 3), 255, np.uint8)
+        framed[4:-4, 4:-4] = 0
+        if np.ptp(self._inputs(framed[None])["pixel_values"][0, 0].numpy()) < 1e-6:
+            message = f"The preprocessing of {self.name} crops images, and may cut objects off."
+            warnings.warn(message, MeasurementWarning, stacklevel=1)
+
+    def _inputs(self, pictures: np.ndarray) -> Any:
         from PIL import Image
 
-        inputs = self._processor([*map(Image.fromarray, pictures)], return_tensors="pt")
+        return self._processor([*map(Image.fromarray, pictures)], return_tensors="pt")
+
+    def _embed(self, pictures: np.ndarray) -> Embeddings:
+        inputs = self._inputs(pictures)
         return self._pooled(getattr(self._model, "get_image_features", self._model), inputs)
 
     def texts(self, prompts: Sequence[str]) -> Embeddings:
@@ -104,7 +128,13 @@ class Pretrained:
 
     @cached_property
     def _processor(self) -> Any:
-        return self._load("AutoImageProcessor")
+        processor = self._load("AutoImageProcessor")
+        # Most resize to more than their input and crop the middle, which would cut sprites.
+        if getattr(processor, "do_center_crop", False) and getattr(processor, "crop_size", None):
+            processor.size, processor.do_center_crop = processor.crop_size, False
+        if getattr(processor, "crop_pct", None):
+            processor.crop_pct = 1.0
+        return processor
 
     @cached_property
     def _model(self) -> Any:
@@ -118,6 +148,8 @@ class Pretrained:
         import torch
 
         model, report = self._load(kind, dtype=torch.float32, output_loading_info=True)
+        if hasattr(model.config, "mask_ratio"):  # ViT-MAE hides patches even in evaluation
+            model.config.mask_ratio = 0.0
         missing = sorted(report["missing_keys"])
         if lost := [key for key in missing if not key.startswith("pooler.")]:
             raise InputError(f"The weights of {self.name} lack {lost[0]}.")

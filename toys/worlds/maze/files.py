@@ -1,6 +1,7 @@
-"""maze-dataset's text, one maze per line. It does not record the size of the grid."""
+"""maze-dataset's `.zanj` files, and its text, which has a maze on each line."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from toys.errors import InputError
+from toys.files.archives import reading
 from toys.files.reading import as_text, parse_file
+from toys.files.zanj import Zanj
 from toys.worlds.maze.generators import Solved
 from toys.worlds.maze.lattice import NOWHERE, STEPS, Lattice
 
@@ -19,6 +22,14 @@ _SECTIONS = ("ADJLIST", "ORIGIN", "TARGET", "PATH")
 _CELL = re.compile(r"\(\s*([0-9]{1,6})\s*,\s*([0-9]{1,6})\s*\)")
 _WORD = re.compile(rf"{_CELL.pattern}|<[^<>\s]*>|;|[^\s;<(]+|\S")
 _COMPASS = {step: name for name, step in STEPS.items()}
+_FORMS = (
+    "If another tokeniser wrote it, save the mazes with MazeDataset.save('mazes.zanj'). In text, "
+    "we read only edges such as (0,0) <--> (0,1), with a path of every cell or compass step"
+)
+
+
+class _WallError(InputError):
+    """A fault of the maze itself, which no tokeniser explains."""
 
 
 class Written(NamedTuple):
@@ -30,14 +41,17 @@ class Written(NamedTuple):
 
 def holds_mazes(content: bytes) -> bool:
     """Whether a file's start looks like maze-dataset's text."""
-    return "<ADJLIST_START>" in as_text(content[: 2**16]).upper()
+    return b"<ADJLIST_START>" in content[: 2**16].replace(b"\0", b"").upper()  # in any encoding
 
 
 def read_mazes(path: str | Path) -> list[Written]:
-    """Read a file of maze-dataset's text.
+    """Read a file of maze-dataset's.
 
     Every maze is checked. Its path must join its ends, but need not be the shortest.
     """
+    if Path(path).suffix.lower() == ".zanj":
+        with reading(path, "mazes") as file:
+            return _from_zanj(Zanj(file))
     return parse_file(path, "mazes", _from_text)
 
 
@@ -97,9 +111,10 @@ def _from_text(content: bytes) -> list[Written]:
         try:
             mazes.append(_from_line(line))
         except InputError as error:
-            raise InputError(f"on line {number}, {error}") from None
+            advice = "" if isinstance(error, _WallError) else f". {_FORMS}"
+            raise InputError(f"on line {number}, {error}{advice}") from None
     if not mazes:
-        raise InputError("it holds no mazes")
+        raise InputError(f"it holds no mazes. {_FORMS}")
     return mazes
 
 
@@ -121,11 +136,59 @@ def _from_line(line: str) -> Written:
     edges, path = _edges(listed), _path(steps, origin)
     if (path[0], path[-1]) != (origin, target):
         raise InputError(f"the path joins {path[0]} to {path[-1]}, not {origin} to {target}")
+    if "<XX>" in listed and not edges:
+        raise InputError("the list names walls and no open edges")
+    return _checked(edges, path)
+
+
+def _checked(edges: list[tuple[Cell, Cell]], path: list[Cell]) -> Written:
     passages = set(map(frozenset, edges))
     for one, other in pairwise(path):
         if frozenset((one, other)) not in passages:
-            raise InputError(f"the path goes through a wall from {one} to {other}")
+            if _skips_cells(edges, path):
+                raise InputError(f"the path skips the cells between {one} and {other}")
+            raise _WallError(f"the path goes through a wall from {one} to {other}")
     return Written(edges, path)
+
+
+def _skips_cells(edges: list[tuple[Cell, Cell]], path: list[Cell]) -> bool:
+    """Whether a path jumps, or names only forks, two of which may lie on either side of a wall."""
+    degrees = Counter(cell for edge in edges for cell in edge)
+    jumps = any(_step(*pair) not in _COMPASS for pair in pairwise(path))
+    return jumps or all(degrees[cell] > 2 for cell in path[1:-1])
+
+
+def _from_zanj(file: Zanj) -> list[Written]:
+    """In its full form, or either of its minimal ones."""
+    index = file.index
+    if "mazes" in index:
+        items = file.items(index["mazes"])
+        layouts = [file.array(item["connection_list"]) for item in items]
+        paths = [file.array(item["solution"]) for item in items]
+    elif "maze_connection_lists" in index:
+        layouts = list(file.array(index["maze_connection_lists"]))
+        lengths = file.array(index["maze_solution_lengths"])
+        if "maze_solutions" in index:
+            padded = file.array(index["maze_solutions"])
+            paths = [path[:length] for path, length in zip(padded, lengths, strict=True)]
+        else:
+            paths = np.split(file.array(index["maze_solutions_concat"]), lengths.cumsum()[:-1])
+    else:
+        raise InputError("it holds no MazeDataset. A network's file goes in model.checkpoint")
+    mazes = []
+    for number, (layout, path) in enumerate(zip(layouts, paths, strict=True), 1):
+        # The first axis says whether a cell opens downwards or to the right.
+        opened = np.argwhere(layout).tolist()
+        edges = [((r, c), (r + 1 - right, c + right)) for right, r, c in opened]
+        if not len(path):
+            raise InputError(f"maze {number} has no solution")
+        try:
+            mazes.append(_checked(edges, [(row, column) for row, column in path.tolist()]))
+        except InputError as error:
+            raise InputError(f"in maze {number}, {error}") from None
+    if not mazes:
+        raise InputError("it holds no mazes")
+    return mazes
 
 
 def _edges(words: list[str]) -> list[tuple[Cell, Cell]]:

@@ -1,4 +1,4 @@
-"""dSprites and 3D Shapes, in their published layouts. Only a sample of the images is kept."""
+"""dSprites, 3D Shapes, or a folder of labelled images. Only a sample of the images is kept."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -12,16 +12,23 @@ import numpy as np
 from jaxtyping import Array, Int, UInt8
 from PIL import Image
 
-from toys.errors import InputError, did_you_mean
+from toys.errors import InputError
 from toys.files.archives import MAX_ARRAY_BYTES, Archive, reading
+from toys.files.tables import TABLE_SUFFIXES
 from toys.worlds.vision.combinations import Labels, cell_of, evenly_spaced
+from toys.worlds.vision.embedding_files import require_concepts
+from toys.worlds.vision.image_folders import labelled_files, read_picture
 from toys.worlds.vision.sprites import Images
 
 DSPRITES = ("colour", "shape", "size", "orientation", "x", "y")
 SHAPES_3D = ("floor", "wall", "colour", "size", "shape", "orientation")
 MOST_KEPT = 200_000
-_TEST_SHARE = 8  # one in so many of a combination's images
+_TEST_FRACTION = 8  # one in so many of a combination's images
 _BLOCK_BYTES = 2**28  # holds the 15,000 rows that a chunk of 3dshapes.h5 spans
+_FORMS = (
+    "We read dSprites as .npz or .hdf5, 3D Shapes as .h5, and a folder of images with a "
+    "labels.csv, which has a column 'file' and one for each concept"
+)
 Pictures = UInt8[np.ndarray, "count pixels pixels 3"]
 
 
@@ -44,8 +51,8 @@ class FileGrid:
         most: int = MOST_KEPT,
     ) -> None:
         self.path, self.values, self.pixels = path, values, pixels
-        with reading(path, "images") as file:
-            self._contents = _open_3d_shapes(file) if h5py.is_hdf5(file) else _open_dsprites(file)
+        with reading(path, "images", _FORMS) as file:
+            self._contents = _open(file, concepts, pixels)
             factors, table, shape, _ = self._contents
             if table.shape != (shape[0], len(factors)) or shape[3:] not in ((), (3,)):
                 raise InputError(f"images of shape {shape} and labels {table.shape} do not match")
@@ -64,9 +71,7 @@ class FileGrid:
     def _labels(self, concept: str, count: int) -> Int[np.ndarray, " images"]:
         """Negative for a value that is not used."""
         factors, table, *_ = self._contents
-        if concept not in factors:
-            hint = did_you_mean(concept, factors).rstrip(".")
-            raise InputError(f"it has no concept {concept!r} for world.concepts.{hint}")
+        require_concepts((concept,), factors)
         distinct, classes = np.unique(table[:, factors.index(concept)], return_inverse=True)
         # dSprites makes a whole turn, but its square is the same again after a quarter.
         turns = factors is DSPRITES and concept == "orientation"
@@ -93,7 +98,7 @@ class FileGrid:
     def examples(self, seed: int, labels: Labels, *, test: bool = False) -> Pictures:
         """A distinct image for each row of labels. No test image is ever among the others."""
         cells, each = cell_of(labels, self.values), self._kept.shape[1]
-        boundary = max(each // _TEST_SHARE, 1)
+        boundary = max(each // _TEST_FRACTION, 1)
         part = np.arange(boundary) if test else np.arange(boundary, each)
         random, places = np.random.default_rng([seed, test]), np.empty(len(cells), int)
         for cell, count in zip(*np.unique(cells, return_counts=True), strict=True):
@@ -111,24 +116,40 @@ class FileGrid:
         return jnp.asarray(jax.image.resize(jnp.asarray(examples) / 255, shape, "linear"))
 
 
-def _open_dsprites(file: Path) -> _Contents:
-    """Its `metadata` is a Python 2 pickle, and is never opened."""
-    archive = Archive(file)
+def _open(path: Path, concepts: tuple[str, ...], pixels: int) -> _Contents:
+    if path.is_dir() or path.suffix.lower() in TABLE_SUFFIXES:
+        files, table = labelled_files(path, concepts)
+
+        def rows(wanted: np.ndarray) -> Iterator[np.ndarray]:
+            return (read_picture(files[row], pixels)[None] for row in wanted)
+
+        return _Contents(concepts, table, (len(files), pixels, pixels, 3), rows)
+    if h5py.is_hdf5(path):
+        return _open_hdf5(path)
+    archive = Archive(path)  # dSprites's `metadata` is a Python 2 pickle, and is never opened
+    if "imgs" not in archive.names:
+        raise InputError(f"it has no array 'imgs', only {', '.join(archive.names[:12])}. {_FORMS}")
     shape, table = archive.shape("imgs"), archive.whole("latents_classes")
     return _Contents(DSPRITES, table, shape, partial(archive.rows, "imgs"))
 
 
-def _open_3d_shapes(file: Path) -> _Contents:
-    def rows(wanted: np.ndarray) -> Iterator[np.ndarray]:
-        with h5py.File(file) as opened:
-            images = opened["images"]
-            # Whole chunks at a time, or each is inflated again for every row that it spans.
-            most = max(_BLOCK_BYTES // np.prod(images.shape[1:]), 1)
-            count = min(images.chunks[0] if images.chunks else 1, most)
-            for block in np.split(wanted, np.flatnonzero(np.diff(wanted // count)) + 1):
-                yield images[block[0] : block[-1] + 1][block - block[0]]
-
+def _open_hdf5(file: Path) -> _Contents:
+    layouts = (SHAPES_3D, "images", "labels"), (DSPRITES, "imgs", "latents/classes")
     with h5py.File(file) as opened:
-        if not {"images", "labels"} <= set(opened) or opened["images"].dtype != np.uint8:
-            raise InputError("3D Shapes has 'images' of uint8, and 'labels'")
-        return _Contents(SHAPES_3D, opened["labels"][...], opened["images"].shape, rows)
+        for factors, images, labels in layouts:
+            if images in opened and labels in opened and opened[images].dtype == np.uint8:
+                rows = partial(_hdf5_rows, file, images)
+                return _Contents(factors, opened[labels][...], opened[images].shape, rows)
+    raise InputError(
+        "3D Shapes has 'images' of uint8 and 'labels', and dSprites 'imgs' and 'latents/classes'"
+    )
+
+
+def _hdf5_rows(file: Path, name: str, wanted: np.ndarray) -> Iterator[np.ndarray]:
+    with h5py.File(file) as opened:
+        images = opened[name]
+        # Whole chunks at a time, or each is inflated again for every row that it spans.
+        most = max(_BLOCK_BYTES // np.prod(images.shape[1:]), 1)
+        count = min(images.chunks[0] if images.chunks else 1, most)
+        for block in np.split(wanted, np.flatnonzero(np.diff(wanted // count)) + 1):
+            yield images[block[0] : block[-1] + 1][block - block[0]]
