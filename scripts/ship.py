@@ -11,6 +11,7 @@ from pathlib import Path
 
 import toys
 from toys.errors import explain
+from toys.files.outputs import LEDGER
 from toys.runs.loading.request import make_request
 from toys.runs.storage.digests import code_digest
 
@@ -23,6 +24,7 @@ def copy(results: toys.Results, target: Path) -> None:
     for name in ("arrays.npz", "results.json"):
         shutil.copy(results.folder / name, target)
     drawn = {path.name for path in toys.plot(target, out=target, formats=["png"])}
+    (target / LEDGER).unlink()  # git replaces these files, which would then count as edited
     for old in target.iterdir():
         if old.suffix in (".png", ".csv", ".txt") and old.name not in drawn:
             old.unlink()

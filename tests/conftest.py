@@ -5,10 +5,20 @@ import subprocess
 import sys
 import zipfile
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
+import jax
 import pytest
 from hypothesis import settings
+
+# Tests are mostly compiling, which these make several times as fast. XLA aborts on a flag that it
+# does not know, so the second is given only to the release that it was tried on.
+OUTER_FLAGS = os.environ.get("XLA_FLAGS", "")
+QUICK_FLAGS = "--xla_backend_optimization_level=0"
+if version("jaxlib").startswith("0.10."):
+    QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false"
+os.environ["XLA_FLAGS"] = f"{QUICK_FLAGS} {OUTER_FLAGS.removeprefix(QUICK_FLAGS)}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -27,6 +37,9 @@ def shared_programs(tmp_path_factory):
 def _private_cache_and_folder(request, tmp_path, monkeypatch, shared_programs):
     monkeypatch.setenv("TOYS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+    if request.node.get_closest_marker("optimised"):
+        jax.devices()  # this process reads the flags once, and must keep the quick ones
+        monkeypatch.setenv("XLA_FLAGS", OUTER_FLAGS.removeprefix(QUICK_FLAGS))
     if not request.node.get_closest_marker("empty_cache"):
         Path("cache").mkdir()
         with suppress(OSError):  # without symbolic links, tests only compile more

@@ -35,11 +35,11 @@ with tarfile.open(FORMAT_1 / "copies.tar.xz") as _copies:
     ]
 ONE_OF_EACH_FAMILY = (
     "circular-features",
-    "topic-structure",
+    "kalman-states",
     "maze-structure",
     "othello-linear",
     "onion",
-    "ideal-words",
+    "data-diversity",
 )
 
 

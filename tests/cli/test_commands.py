@@ -42,6 +42,7 @@ def test_list_and_show_give_json(toys_command):
         (["plot", "nowhere"], "not a run folder"),
     ],
 )
+@pytest.mark.empty_cache
 def test_bad_input_exits_2_and_writes_nothing(toys_command, arguments, message):
     done = toys_command(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
@@ -61,6 +62,7 @@ def test_a_run_ends_with_its_table_and_exits_0_though_a_claim_fails(toys_command
     assert Path(redrawn.stdout.splitlines()[0]).read_text().startswith("<?xml")
 
 
+@pytest.mark.empty_cache
 def test_a_dry_run_writes_nothing(toys_command, line):
     done = toys_command("run", line, "--dry-run")
     assert all(word in done.stdout for word in ("720 steps", "Time", "Memory", "Disk"))

@@ -87,3 +87,8 @@ def test_a_language_model_is_read_at_each_prompts_own_last_word():
     assert [claim.verdict == "holds" for claim in results.claims] == [False, True]
     with pytest.raises(toys.InputError, match="no block 7"):
         toys.run("circular-features", {"language.name": "model"}, seeds=1, workers=0)
+
+
+def test_points_that_would_not_fit_in_memory_are_refused_before_they_are_drawn():
+    with pytest.raises(toys.InputError, match=r"world\.points times world\.width"):
+        toys.estimate("concept-erasure", {"world.points": 1e6, "world.width": 1024})

@@ -31,6 +31,15 @@ def test_every_count_has_a_limit(name):
                 make_request(name, {key: 10**13}, "paper")
 
 
+@every_experiment
+def test_values_that_would_get_one_name_are_refused(name):
+    for key, value in flatten(built_in()[name].defaults).items():
+        fractions = [x for x in value if isinstance(x, float)] if isinstance(value, list) else []
+        if len(fractions) > 1:
+            with pytest.raises(toys.InputError, match="first six digits"):
+                make_request(name, {key: [*value, max(fractions) * (1 - 1e-8)]}, "paper")
+
+
 def smoke(name, changes):
     """In this process, which keeps what it has compiled."""
     return toys.run(name, changes, preset="smoke", seeds=1, workers=0, progress=False)

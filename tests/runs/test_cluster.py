@@ -18,7 +18,7 @@ pytest.importorskip("submitit")
 CLUSTER = "slurm" if os.environ.get("TOYS_TEST_SLURM") else "local"
 # So slow a rate that the final slope remembers the noise of every step.
 LONG = ["train.steps=300000", "train.learning_rate=1e-6", "--seeds=1", "--no-cache"]
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.optimised]
 
 
 def jobs_in(folder):
@@ -78,6 +78,21 @@ def test_a_job_that_starts_after_the_code_has_changed_trains_nothing(midway, lin
     job.send_signal(signal.SIGUSR2)
     assert "changed while this ran" in process.communicate(timeout=600)[1]
     assert not list(Path("far").glob("checkpoints/line/*/step-*300000"))
+
+
+def test_a_measuring_job_at_its_time_limit_stops_no_other(line, rewrite):
+    # What submitit's signal handler raises there.
+    timeout = """
+    if trained["line"].seed == 0:
+        from submitit.core.utils import UncompletedJobError
+
+        raise UncompletedJobError("Job not requeued because: timed-out too many times.")
+    open("measured", "w").close()
+    line = trained"""
+    rewrite(line, "\n    line = trained", timeout)
+    with pytest.raises(toys.RunError, match=r"time limit, which --sbatch time=.* seed 0"):
+        toys.run(line, seeds=2, workers=1, cluster=CLUSTER, progress=False)
+    assert Path("measured").exists()
 
 
 def test_a_sweeps_cells_are_queued_together_and_share_their_models(line, rewrite, capsys):

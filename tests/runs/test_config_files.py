@@ -58,7 +58,7 @@ def test_the_command_line_wins_over_the_file():
         ("c.yaml", "model.widht: 3", "model.width"),
         ("c.yaml", "- 3", "keys with their values"),
         ("c.toml", 'experiment = "maze-structure"', "maze-structure"),
-        ("c.toml", "seeds = 3\n\N{NO-BREAK SPACE}\n", "line 2"),
+        ("c.toml", "seeds = 3\n\N{EM SPACE}\n", "line 2"),
         ("c.yaml", "first_seed: 1.000", "whole number"),
         ("c.ini", "", r"\.toml"),
     ],
@@ -81,3 +81,24 @@ def test_a_runs_stored_settings_rerun_it(line):
     first = toys.run(line, {"slope": 2}, seeds=2, first_seed=7, out="a", **options)
     again = toys.run(line, config="a", out="b", **options)
     assert (again.seeds, again.settings, again.metrics) == ([7, 8], first.settings, first.metrics)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.toml", "```toml\n[model]\nwidth\xa0=\xa048\n```\n"),
+        ("c.json", '```\n{\xa0"model.width": 48}\n```'),
+        ("c.yaml", "---\ntask:\nmodel:\n\xa0\xa0width:\xa048\n---\n"),
+        ("c.yaml", "model:\n  <<: {width: 7, cell: gru}\n  width: 48\n"),
+    ],
+)
+def test_a_pasted_file_gives_the_clean_files_settings(name, text):
+    Path(name).write_text(text, encoding="utf-8")
+    wanted = make_request("onion", {"model.width": 48}).settings
+    assert make_request("onion", config=name).settings == wanted
+
+
+def test_several_yaml_documents_are_refused_as_such():
+    Path("c.yaml").write_text("seeds: 3\n---\nseeds: 4")
+    with pytest.raises(toys.InputError, match="several YAML documents"):
+        make_request("onion", config="c.yaml")

@@ -131,6 +131,16 @@ def test_compiled_programs_are_kept_and_a_damaged_one_changes_no_result(line, to
     assert toys.load("second").metrics == toys.load("first").metrics
 
 
+@pytest.mark.long
+def test_the_cpu_works_beside_a_tpu_that_cannot_be_opened(line, toys_command):
+    options = "--device=cpu", "--dry-run", "--seeds=1e1"
+    done = toys_command("run", line, *options, JAX_PLATFORMS="tpu,cpu")
+    assert (done.returncode, "each of 10 seeds" in done.stdout) == (0, True), done.stderr
+    program = f"import toys; toys.estimate({str(line)!r}, device='cpu')"
+    environment = os.environ | {"JAX_PLATFORMS": "tpu,cpu"}
+    assert subprocess.run([sys.executable, "-c", program], env=environment).returncode == 0
+
+
 @on_gpu
 def test_a_gpu_follows_the_cpu_and_repeats_itself_when_asked(toys_command):
     for out, options in [

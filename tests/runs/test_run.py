@@ -52,6 +52,7 @@ def test_a_run_finds_the_truth_and_stores_the_contract(line, trained):
 
 
 @pytest.mark.empty_cache
+@pytest.mark.optimised
 def test_workers_agree_with_vmap_and_exactly_with_each_other(line):
     stacked, one, two = (run(line, out=str(n), workers=n, cache=False) for n in (0, 1, 2))
     assert one.metrics == two.metrics
@@ -104,7 +105,7 @@ def test_a_folder_with_another_run_is_refused_untouched(line, rewrite):
 
 def test_a_moved_run_is_redrawn_from_its_results_alone(line):
     folder = run(line).folder.rename("moved é")
-    before = {path.name: content for path, content in contents(folder / "figures").items()}
+    before = {path.name: path.read_bytes() for path in folder.glob("figures/[!.]*")}
     shutil.rmtree(folder / "checkpoints")
     shutil.rmtree(folder / "figures")
     with pytest.raises(toys.InputError, match="--experiment"):

@@ -1,4 +1,6 @@
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +10,7 @@ import pytest
 
 from toys import RunError
 from toys.models.layers import MLP
+from toys.training import loop
 from toys.training.checkpoints import Store
 from toys.training.fingerprint import to_host
 from toys.training.job import Job, fit
@@ -87,6 +90,26 @@ def test_resuming_is_bit_for_bit(tmp_path, data):
         parts = (flat((c.state, c.snapshots, c.history)) for c in (a, b))
         np.testing.assert_array_equal(*parts)
     assert [path.name for path in (tmp_path / "cut/0").iterdir()] == ["step-0000000333"]
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="only a CPU is deterministic")
+@pytest.mark.parametrize("data", [{0: 1.0}, {0: 1.0, 1: 2.0}])
+def test_slow_steps_are_taken_a_few_at_a_time_with_the_same_numbers(tmp_path, data, monkeypatch):
+    job, reported = regression(steps=733, snapshots=(3, 200)), []
+
+    def interrupt(step):
+        if step > 10:
+            raise KeyboardInterrupt
+
+    whole = run(job, tmp_path / "whole", data)
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=count(0, 7.0).__next__))
+    with pytest.raises(KeyboardInterrupt):
+        run(job, tmp_path / "cut", data, report=interrupt, checkpoint_seconds=0)
+    monkeypatch.setattr(loop, "LONGEST_CALL_SECONDS", 3.0)
+    resumed = run(job, tmp_path / "cut", data, report=reported.append)
+    assert np.diff(reported)[10:].max() == 1  # once it has been timed; a chunk has 7 steps
+    for a, b in zip(whole, resumed, strict=True):
+        np.testing.assert_array_equal(*(flat((c.state, c.snapshots, c.history)) for c in (a, b)))
 
 
 @pytest.mark.parametrize("data", [{0: 1.0}, {0: 1.0, 1: 2.0}])

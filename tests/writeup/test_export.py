@@ -8,6 +8,7 @@ import pdfplumber
 import pytest
 
 import toys
+from toys.files.outputs import LEDGER
 from toys.runs.writeup.latex import macro_name
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
@@ -47,7 +48,7 @@ def test_a_papers_own_files_are_not_overwritten():
     Path("references.bib").write_text("@misc{mine}")
     with pytest.raises(toys.InputError, match="not written by toyworlds"):
         toys.export(toys.describe("onion")["shipped"], out=".")
-    assert [path.name for path in Path().iterdir()] == ["references.bib"]
+    assert [path.name for path in Path().glob("*.*")] == ["references.bib"]
 
 
 def test_macro_names_are_letters_alone():
@@ -55,11 +56,13 @@ def test_macro_names_are_letters_alone():
     assert macro_name("rate-2 x=-1.5e-3") == "RateTwoXMinusOnePointFiveEMinusThree"
 
 
-def test_an_edited_caption_is_kept_once_its_mark_is_deleted():
+def test_a_float_from_before_the_ledger_is_kept_once_its_mark_is_deleted():
     shipped = toys.describe("origins-linear")["shipped"]
     mine, other, *_ = (p for p in toys.export(shipped, out="out") if p.match("figures/*.tex"))
+    mine.with_name(LEDGER).unlink()
     mine.write_bytes(b"Caf\xe9")
     other.write_text(other.read_text() + "stale")
-    toys.export(shipped, out="out")
+    with pytest.warns(UserWarning, match="it is kept"):
+        toys.export(shipped, out="out")
     assert mine.read_bytes() == b"Caf\xe9"
     assert "stale" not in other.read_text()

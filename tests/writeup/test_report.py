@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import toys
-from toys.runs.loading.catalog import every_shipped
+from toys.runs.shipped import every_shipped
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 

@@ -1,6 +1,7 @@
 """The `toys` command. Exit status: 0 done, 1 the run failed, 2 bad input, 130 interrupted."""
 
 import json
+import os
 import shlex
 import signal
 import sys
@@ -79,6 +80,7 @@ def run(
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
     shared |= {"seeds": seeds, "first_seed": first_seed, "cluster": cluster}
     shared |= {"device": device and device.lower()}
+    _leave_accelerators_alone(shared["device"])
     if dry_run:
         views.cost([toys.estimate(name, settings, **shared)])
         return
@@ -121,6 +123,7 @@ def sweep(
     shared: dict[str, Any] = {"preset": preset, "config": config, "workers": workers}
     shared |= {"seeds": seeds, "first_seed": first_seed, "cluster": cluster}
     shared |= {"device": device and device.lower()}
+    _leave_accelerators_alone(shared["device"])
     if dry_run:
         views.cost([toys.estimate(name, fixed | point, **shared) for point in points(grid)])
         return
@@ -214,7 +217,7 @@ def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Othello games, or mazes.")],
     as_json: options.Json = False,
 ) -> None:
-    """Check and total a file: PGN, .wtb, transcripts, or maze-dataset's text."""
+    """Check and total a file of Othello games, or of maze-dataset's mazes."""
     (_print_json if as_json else views.totals)(toys.inspect(file))
 
 
@@ -243,7 +246,14 @@ def _parse_changes(pairs: list[str]) -> dict[str, str]:
 
 
 def _parse_sbatch(pairs: list[str] | None) -> dict[str, str]:
-    return {key.lstrip("-"): value for key, value in _parse_changes(pairs or []).items()}
+    with_values = [pair if "=" in pair else f"{pair}=" for pair in pairs or []]  # a flag has none
+    return {key.lstrip("-"): value for key, value in _parse_changes(with_values).items()}
+
+
+def _leave_accelerators_alone(device: str | None) -> None:
+    """JAX otherwise starts every device that it finds, and fails if another process holds a TPU."""
+    if device == "cpu":
+        os.environ["JAX_PLATFORMS"] = "cpu"
 
 
 def _join(hosts: str | None, deterministic: bool) -> bool:
@@ -281,3 +291,5 @@ def main() -> None:
         _fail(f"Error: {error}", 2)
     except (toys.RunError, OSError) as error:
         _fail(f"Error: {explain(error)}", 1)
+    except MemoryError as error:
+        _fail(f"Error: Memory ran out. {error}", 1)

@@ -3,7 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+from toys.runs.settings import AMBIGUOUS_THOUSANDS, parse_word
+
+
+def _whole(text: str) -> int:
+    """A count, written in any way that a setting may be."""
+    number = text if AMBIGUOUS_THOUSANDS.fullmatch(text) else parse_word(text)
+    if type(number) is int or (isinstance(number, float) and number.is_integer()):
+        return int(number)
+    raise BadParameter(f"{text!r} is not a whole number such as 20, 1_000 or 1e3.")
+
 
 Name = Annotated[str, Argument(metavar="NAME", help="An experiment, or your own FILE.py.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -27,9 +38,11 @@ Config = Annotated[
     Path | None,
     Option(metavar="F", help="Settings in a TOML, YAML or JSON file, or those of a run's folder."),
 ]
-Seeds = Annotated[int | None, Option(metavar="N", help="How many. [default: the preset's]")]
+Seeds = Annotated[
+    int | None, Option(metavar="N", parser=_whole, help="How many. [default: the preset's]")
+]
 FirstSeed = Annotated[
-    int | None, Option(metavar="K", help="Seeds count up from here. [default: 0]")
+    int | None, Option(metavar="K", parser=_whole, help="Seeds count up from here. [default: 0]")
 ]
 Workers = Annotated[
     int | None,

@@ -21,7 +21,7 @@ from toys.plotting.layout import Layout, fit
 from toys.plotting.panels import Measurements, Panel, Quantity, Series
 from toys.plotting.spreadsheets import as_csv
 
-_COLUMNS = ("panel", "series", "x", "y", "low", "high")
+COLUMNS = ("panel", "series", "x", "y", "low", "high")
 
 
 class StyledFigure(Figure):
@@ -157,5 +157,5 @@ class Chart(Series):
 
     def csv(self) -> str:
         """Every point that was drawn, with its interval."""
-        lines = as_csv(_COLUMNS, self.rows, digits=6).splitlines(keepends=True)
+        lines = as_csv(COLUMNS, self.rows, digits=6).splitlines(keepends=True)
         return "".join(dict.fromkeys(lines))

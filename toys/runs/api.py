@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toys.errors import InputError
+from toys.files.paths import local_path
 from toys.runs.execution.resources import Resources
 from toys.runs.loading import catalog
 from toys.runs.loading.config_files import config_text
@@ -51,7 +52,6 @@ def run(
     began = time.monotonic()
     if deterministic:
         _ask_for_determinism()
-    request = make_request(experiment, settings, preset, seeds, first_seed, config)
     resources = Resources(
         workers=workers,
         device=device,
@@ -60,10 +60,11 @@ def run(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
+    request = make_request(experiment, settings, preset, seeds, first_seed, config)
     from toys.runs.execution.progress import Progress
     from toys.runs.storage.folder import Manifest, check, default_folder, refuse_if_held
 
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else local_path(out)
     if folder:
         check(folder, Manifest.of(request))
     if not _among_hosts():
@@ -117,7 +118,7 @@ def sweep(
     from toys.runs.execution.progress import Progress
     from toys.runs.storage.folder import refuse_if_held
 
-    folder = None if out is None else Path(out).expanduser()
+    folder = None if out is None else local_path(out)
     if folder and not _among_hosts():
         refuse_if_held(folder)
     with Progress(shown=progress) as display:
@@ -189,7 +190,7 @@ def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]
 
 def write_config(experiment: str | Path, file: str | Path, *, preset: str = "quick") -> Path:
     """Write a preset's settings as TOML, YAML or JSON, to edit and then give to `run`."""
-    path = Path(file).expanduser()
+    path = local_path(file)
     create({path: config_text(describe(experiment, preset=preset), path)})
     return path
 
@@ -206,7 +207,8 @@ def inspect(file: str | Path) -> dict[str, int]:
     from toys.worlds.maze import files as maze_files
     from toys.worlds.othello import files as othello_files
 
-    mazes = parse_file(file, "games or mazes", maze_files.holds_mazes)
+    mazes = Path(file).suffix.lower() == ".zanj"
+    mazes = mazes or parse_file(file, "games or mazes", maze_files.holds_mazes)
     return maze_files.totals(file) if mazes else othello_files.totals(file)
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,7 +29,7 @@ from toys.runs.results import Results, load
 from toys.runs.schema import save
 from toys.runs.settings import flatten
 from toys.runs.storage import compilation_cache, digests
-from toys.runs.storage.folder import Manifest, check, default_folder, hold
+from toys.runs.storage.folder import Manifest, check, default_folder, hold, why_not_resumed
 
 Outcome = TypeVar("Outcome")
 Stages = Generator[None, None, Outcome]  # yields whenever it can only wait for a cluster
@@ -84,6 +85,7 @@ def execute(
     with closing(_pool(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
         code, files = digests.code_digest(request), digests.input_files(request)
+        source = digests.source_digest(request.experiment)
         plan.trace()
         estimate.refuse_oversized(plan, placement, workers)
         if request.experiment.file:
@@ -92,6 +94,8 @@ def execute(
         manifest = Manifest.of(request, {f"{n}/{s}": each for (n, s), each in identities.items()})
         folder = out or default_folder(manifest, stem)
         check(folder, manifest)
+        if not (out or folder.exists()) and (reason := why_not_resumed(manifest, stem)):
+            progress.say(reason)
         with hold(folder, manifest):
             schedule = Schedule(
                 TaskRunner(plan, folder, identities, placement.devices),
@@ -137,6 +141,8 @@ def execute(
                 seconds=manifest.seconds,
                 reused=manifest.reused,
                 environment=environment(placement, workers, schedule.devices),
+                code={"version": version("toyworlds"), "digest": source},
+                inputs=manifest.inputs,
             )
             save(stored, arrays, folder)
             own_file = request.experiment.path if request.experiment.file else None

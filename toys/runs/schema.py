@@ -1,7 +1,6 @@
 """What a finished run stores: `results.json` and `arrays.npz`, in format 1."""
 
 import hashlib
-import io
 import json
 import re
 import zlib
@@ -14,10 +13,12 @@ from typing import Any, Literal, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from toys.errors import InputError, did_you_mean
+from toys.files.archives import as_npz
 from toys.files.atomic import drafted
+from toys.files.outputs import Outputs
 from toys.runs.claims import Kind
 from toys.runs.metrics import Metric
 
@@ -111,7 +112,7 @@ class ClaimResult(Summary):
     verdict: Verdict
     note: str | None
     extension: bool
-    rules: list[RuleResult]
+    rules: list[RuleResult] = Field(min_length=1)
     requires: list[RuleResult]
     kind: Kind
     revised: str | None = None
@@ -161,6 +162,9 @@ class StoredRun(Stored):
     comparisons: list[Comparison]
     environment: dict[str, Any]
     arrays_checksum: str | None = None
+    code: dict[str, str] | None = None  # our `version`, and a `digest` of all the source
+    inputs: dict[str, str] = {}  # a digest of the file or folder that each setting names
+    warnings: list[str] = []  # about the measurements, such as a fit that did not converge
     _folder: Path = PrivateAttr()
     _source: Path | None = PrivateAttr(None)
 
@@ -249,11 +253,11 @@ def _checksum(path: Path, *version: int) -> str:
 
 def save(results: StoredRun, arrays: Mapping[str, Any], folder: Path) -> None:
     """Write a run. The old results stay until the new are whole, and their figures go with them."""
-    np.savez_compressed(packed := io.BytesIO(), **arrays)
-    checksum = hashlib.sha256(packed.getvalue()).hexdigest()
+    packed = as_npz(arrays, compressed=True)
+    checksum = hashlib.sha256(packed).hexdigest()
     results = results.model_copy(update={"arrays_checksum": checksum})
     text = as_json(results)
-    with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed.getvalue()):
+    with drafted(folder / "results.json", text), drafted(folder / "arrays.npz", packed):
         if not _holds_the_same(folder, results):
             remove_figures(folder / "figures")
             (folder / "results.json").unlink(missing_ok=True)
@@ -272,11 +276,12 @@ def _holds_the_same(folder: Path, new: StoredRun) -> bool:
 
 
 def remove_figures(folder: Path) -> None:
-    """Delete the figures that we drew, which are those with both a caption and data."""
-    for caption in folder.glob("*.txt"):
-        if caption.with_suffix(".csv").exists():
-            for suffix in (".pdf", ".png", ".svg", ".csv", ".txt"):
-                caption.with_suffix(suffix).unlink(missing_ok=True)
+    """Delete the figures that we drew, apart from any that have been edited."""
+    Outputs(folder).remove_all()
+
+
+class NewerFormatError(InputError):
+    """The file is whole, and a later release wrote it."""
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -288,7 +293,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
         raise InputError(f"{path} was not written by toyworlds.")
     if content["format"] > FORMAT:
-        raise InputError(
+        raise NewerFormatError(
             f"{path} is in format {content['format']}, and this release reads up to {FORMAT}. "
             "Upgrade toyworlds."
         )

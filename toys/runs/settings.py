@@ -1,6 +1,7 @@
 """Frozen, typed, described settings, and strict overrides of them by dotted key."""
 
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -13,9 +14,8 @@ from toys.errors import InputError, did_you_mean
 
 MAX_STEPS = 1_000_000_000
 MAX_BATCH = 1_000_000
-AMBIGUOUS_THOUSANDS = re.compile(
-    r"\d{1,3}\.000"
-)  # 10.000 is ten to some people, and ten thousand to others
+# 10.000 is ten to some people, and ten thousand to others.
+AMBIGUOUS_THOUSANDS = re.compile(r"\d{1,3}\.000")
 MISPLACED_COMMA = re.compile(r"\d,0\d+(,|$)")  # 0,01 and 1,024 are no lists of two numbers
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
@@ -118,7 +118,23 @@ def former_values(section: Section) -> dict[str, Any]:
 
 def as_stored(defaults: AnySection, values: Mapping[str, Any]) -> AnySection:
     """The settings of a stored run, which may be older than some of them."""
-    return override(defaults, {**former_values(defaults), **values})
+    values, today = {**former_values(defaults), **values}, flatten(defaults)
+    if gone := [key for key in values if key not in today]:
+        message = f"The run has settings that no longer exist, and are ignored: {', '.join(gone)}."
+        warnings.warn(message, stacklevel=1)
+    if new := [f"{key}={as_text(value)}" for key, value in today.items() if key not in values]:
+        message = f"The run is older than some settings, and is taken to have {', '.join(new)}."
+        warnings.warn(message, stacklevel=1)
+    return override(defaults, {key: value for key, value in values.items() if key in today})
+
+
+def refuse_near_repeats(section: Section) -> None:
+    """Jobs and metrics are named by six digits of a value, so closer values would become one."""
+    for key, declared, values in fields(section):
+        if Distinct in declared.metadata:
+            names = [f"{value:g}" for value in values if isinstance(value, float)]
+            if len(set(names)) < len(names):
+                raise InputError(f"The values of {key} must differ within their first six digits.")
 
 
 def as_text(value: Any) -> str:

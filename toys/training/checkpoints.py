@@ -26,10 +26,17 @@ import numpy as np
 from jaxtyping import PyTree
 
 from toys.errors import RunError
+from toys.files.archives import as_npz
 from toys.training.fingerprint import digest, is_key, named_leaves, to_host
 from toys.training.program import Program
 
 _PENDING = "pending:"
+_PARTS = ("arrays", "history.npz", "status.json")
+# What Orbax and we write, as against what file managers and sync clients add.
+_OUR_FILE = re.compile(
+    r"history\.npz|arrays/([\w.]+/)*"
+    r"(_[A-Z_]+|_sharding|commit_success\.txt|manifest\.ocdbt|[0-9a-f]{32}|process_\d+)"
+)
 
 
 @dataclass
@@ -101,8 +108,8 @@ class Store:
         status = Status(self.identity, checkpoint.step, finished, *facts, digest(*arrays.values()))
         with self._adding(checkpoint.step) as draft:
             _write_arrays(draft / "arrays", {**arrays, "step": np.asarray(checkpoint.step)})
-            np.savez(draft / "history.npz", **history)
-            status = replace(status, checksum=_checksum(draft, asdict(status)))
+            (draft / "history.npz").write_bytes(as_npz(history))
+            status = replace(status, checksum=_checksum(draft, asdict(status), _files(draft)))
             (draft / "status.json").write_text(json.dumps(asdict(status)), encoding="utf-8")
         for old in self._steps()[: -1 if finished else -2]:
             self._remove(old)
@@ -153,6 +160,9 @@ class Store:
     def _remove(self, path: Path) -> None:
         """Renamed first, so that a killed process leaves no half of it."""
         with self._scratch() as scratch, suppress(FileNotFoundError):
+            for stray in list(path.glob("[!.]*")):
+                if stray.name not in _PARTS:
+                    stray.rename(path.with_name(f"from-{path.name}-{stray.name}"))
             path.rename(Path(scratch, "old"))
 
     def _scratch(self) -> "tempfile.TemporaryDirectory[str]":
@@ -180,19 +190,23 @@ def _intact(folder: Path) -> Status | None:
         status = Status(**{f.name: stored[f.name] for f in fields(Status) if f.name in stored})
         # Checkpoints without a checksum have exactly these four fields.
         unchecked = stored.keys() == {"identity", "step", "finished", "diverged_at"}
-        whole = unchecked or status.checksum == _checksum(folder, stored)
+        files = _files(folder)
+        # It covers every file that was there when it was saved, and more may have come since.
+        choices = files, [name for name in files if _OUR_FILE.fullmatch(name)]
+        whole = unchecked or any(status.checksum == _checksum(folder, stored, c) for c in choices)
         return status if whole and folder.name == f"step-{status.step:010d}" else None
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, AttributeError):
         return None
 
 
-def _checksum(folder: Path, status: dict[str, Any]) -> str:
+def _files(folder: Path) -> list[str]:
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return sorted({path.relative_to(folder).as_posix() for path in paths} - {"status.json"})
+
+
+def _checksum(folder: Path, status: dict[str, Any], files: list[str]) -> str:
     hasher = hashlib.sha256(json.dumps(status | {"checksum": None}).encode())
-    # File managers add hidden files of their own.
-    names = (
-        path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()
-    )
-    for name in sorted(set(names) - {"status.json"}):
+    for name in files:
         with (folder / name).open("rb") as file:
             hasher.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
     return hasher.hexdigest()

@@ -22,6 +22,9 @@ def find_devices(kind: str | None = None) -> list[Any]:
     try:
         return list(jax.devices(kind))
     except (RuntimeError, AssertionError) as error:  # the latter if JAX_PLATFORMS has no plugin
+        if kind == "cpu" and jax.config.values["jax_platforms"] != "cpu":
+            jax.config.update("jax_platforms", "cpu")  # another device failed to start
+            return find_devices(kind)
         hint = (
             f"Check its driver, and install toyworlds with the `{_EXTRAS.get(kind or '')}` extra."
         )

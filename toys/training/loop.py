@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from math import inf
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -19,6 +20,9 @@ from toys.training.fingerprint import is_key, to_host
 from toys.training.program import Inputs, Program
 
 Piece = dict[str, np.ndarray]  # metrics, shaped [member, step, ...]
+# No signal is handled and nothing is saved during a call, and Slurm warns only 90 s ahead.
+LONGEST_CALL_SECONDS = 15.0
+_ACCELERATOR_SPEED = 100  # in CPU cores, until it has been measured
 
 
 class Member(NamedTuple):
@@ -51,11 +55,14 @@ def train(
             group.save(metrics)
             saved_at = time.monotonic()
 
-    for stop in program.stops:
+    for start, stop in pairwise([0, *program.stops]):
         if group.resumed and stop <= group.step:
             continue
         while group.step < stop:
-            metrics += group.advance(min(program.chunk_steps, stop - group.step))
+            chunk_start = group.step - (group.step - start) % program.chunk_steps
+            chunk_end = min(chunk_start + program.chunk_steps, stop)
+            whole = chunk_end - chunk_start == program.chunk_steps
+            metrics += group.advance(chunk_end - group.step, of_a_whole_chunk=whole)
             report(group.step)
             if group.step < stop:  # stops may lie further apart than a cluster's time limit
                 save_if_due()
@@ -74,6 +81,9 @@ class Group:
         self.layout = layout = Layout.of(len(members), devices)
         self.compiled, self.where = program.compiled(layout), describe(devices)
         self.scans = program.job.scan or devices[0].platform != "cpu"
+        speed = 1 if devices[0].platform == "cpu" else _ACCELERATOR_SPEED
+        self._step_seconds = len(members) * program.step_seconds / speed
+        self._called: set[str] = set()
         self.inputs = layout.place(self._stack([member.inputs for member in members]))
         loaded = [found for member in members if (found := member.store.load(program))]
         self.resumed = bool(loaded)
@@ -89,17 +99,32 @@ class Group:
 
             sync_global_devices("loaded")  # before the first host replaces what the others read
 
-    def advance(self, count: int) -> list[Piece]:
-        """Take `count` steps and return their metrics."""
-        if count == self.program.chunk_steps > 1 and self.scans:
-            self.state, chunk = self.compiled.chunk(self.state, self.inputs, np.int32(self.step))
-            pieces = [self._by_member(chunk)]
-        else:
-            singles = []
+    def advance(self, most: int, *, of_a_whole_chunk: bool) -> list[Piece]:
+        """Take up to `most` steps, as many as fit in one call's time, and return their metrics.
+
+        The steps of a whole chunk go through a compiled loop, in one call or in several, and any
+        others are taken singly. So how a step is computed does not depend on the clock.
+        """
+        count = min(most, max(1, int(LONGEST_CALL_SECONDS / max(self._step_seconds, 1e-9))))
+        began, first = time.monotonic(), np.int32(self.step)
+        if not (of_a_whole_chunk and self.program.chunk_steps > 1 and self.scans):
+            kind, singles = "step", []
             for index in np.arange(self.step, self.step + count, dtype=np.int32):
                 self.state, single = self.compiled.step(self.state, self.inputs, index)
                 singles.append(single)
             pieces = [{k: v[:, None] for k, v in self._by_member(s).items()} for s in singles]
+        else:
+            if count == self.program.chunk_steps and "part" not in self._called:
+                kind, called = "chunk", self.compiled.chunk(self.state, self.inputs, first)
+            else:
+                kind = "part"
+                called = self.compiled.part(self.state, self.inputs, first, np.int32(count))
+            self.state, rows = called
+            pieces = [{name: values[:, :count] for name, values in self._by_member(rows).items()}]
+        # A first call includes compiling. Hosts must make the same calls, whatever their clocks.
+        if kind in self._called and jax.process_count() == 1:
+            self._step_seconds = (time.monotonic() - began) / count
+        self._called.add(kind)
         self.step += count
         return pieces
 

@@ -53,6 +53,7 @@ class Compiled(NamedTuple):
     step: Callable[[PyTree, Inputs, Any], tuple[PyTree, Metrics]]
     chunk: Callable[[PyTree, Inputs, Any], tuple[PyTree, Metrics]]
     record: Callable[[PyTree, Inputs, Any], Metrics]
+    part: Callable[[PyTree, Inputs, Any, Any], tuple[PyTree, Metrics]]
 
 
 class Program:
@@ -102,6 +103,21 @@ class Program:
         keys = jax.vmap(self.step_key, (None, 0))(inputs.seed, indices)  # at once, which is cheaper
         return jax.lax.scan(lambda s, x: self._traced_keyed(s, inputs, *x), state, (indices, keys))
 
+    def _part(
+        self, state: PyTree, inputs: Inputs, first: Array, count: Array
+    ) -> tuple[PyTree, Metrics]:
+        """The first `count` steps of a chunk, by the same loop. Later steps' metrics are zero."""
+        indices = first + jnp.arange(self.chunk_steps)
+        keys = jax.vmap(self.step_key, (None, 0))(inputs.seed, indices)
+        shapes = self._traced_keyed.eval_shape(state, inputs, first, keys[0])[1]
+        rows = jax.tree.map(lambda x: jnp.zeros((self.chunk_steps, *x.shape), x.dtype), shapes)
+
+        def step(i: Array, carry: tuple[PyTree, Metrics]) -> tuple[PyTree, Metrics]:
+            state, metrics = self._traced_keyed(carry[0], inputs, indices[i], keys[i])
+            return state, jax.tree.map(lambda row, x: row.at[i].set(x), carry[1], metrics)
+
+        return jax.lax.fori_loop(0, count, step, (state, rows))  # type: ignore[no-any-return]
+
     def _record(self, state: PyTree, inputs: Inputs, index: Array) -> Metrics:
         if self.job.record is None:
             return {}
@@ -114,6 +130,7 @@ class Program:
             jax.jit(self._traced_step, donate_argnums=0),
             jax.jit(self._chunk, donate_argnums=0),
             self._traced_record,
+            jax.jit(self._part, donate_argnums=0),
         )
 
     @cached_property
@@ -125,6 +142,7 @@ class Program:
             jax.jit(jax.vmap(self._traced_step, axes), donate_argnums=0),
             jax.jit(jax.vmap(self._chunk, axes), donate_argnums=0),
             jax.jit(jax.vmap(self._traced_record, axes)),
+            jax.jit(jax.vmap(self._part, (*axes, None)), donate_argnums=0),
         )
 
     def compiled(self, layout: Layout) -> Compiled:
@@ -134,9 +152,13 @@ class Program:
         if layout not in self._compiled:
             # Pinned, or the compiler may split the weights, and no host would hold them whole.
             jit = partial(jax.jit, out_shardings=layout.of_members)
-            start, step, chunk, record = (spreading(each, layout.of_batch) for each in alone)
+            plain = Compiled(*(spreading(each, layout.of_batch) for each in alone))
             self._compiled[layout] = Compiled(
-                jit(start), jit(step, donate_argnums=0), jit(chunk, donate_argnums=0), jit(record)
+                jit(plain.start),
+                jit(plain.step, donate_argnums=0),
+                jit(plain.chunk, donate_argnums=0),
+                jit(plain.record),
+                jit(plain.part, donate_argnums=0),
             )
         return self._compiled[layout]
 

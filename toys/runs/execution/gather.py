@@ -11,6 +11,7 @@ import numpy as np
 
 from toys.errors import RunError
 from toys.runs.execution.placement import Placement
+from toys.runs.execution.tasks import DOUBTS
 from toys.runs.judging.conclusions import conclusions
 from toys.runs.judging.verdicts import metrics_used
 from toys.runs.loading.request import Request
@@ -70,6 +71,7 @@ def gather(
         seeds=list(request.seeds),
         diverged=sorted(diverged, key=lambda each: (each.seed, each.job)),
         metrics=metrics,
+        warnings=sorted({str(doubt) for seed in measured.values() for doubt in seed[DOUBTS]}),
         **conclusions(experiment, claims, metrics, request.preset, request.differences, diverged),
         **facts,
     )
@@ -82,7 +84,7 @@ def _number(value: np.ndarray) -> float | None:
 
 def _stack(seeds: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
     stacked = {}
-    for name in dict.fromkeys(name for seed in seeds for name in seed):
+    for name in dict.fromkeys(name for seed in seeds for name in seed if name != DOUBTS):
         if len({seed[name].shape if name in seed else None for seed in seeds}) > 1:
             raise RunError(f"The measurement {name!r} must have the same shape for every seed.")
         stacked[name] = np.stack([seed[name] for seed in seeds])

@@ -69,6 +69,8 @@ def place(resources: Resources) -> Placement:
     if jax.distributed.is_initialized() and (resources.workers or resources.cluster):
         raise InputError("Hosts that train together cannot also use --workers or --cluster.")
     if resources.workers or resources.cluster:
+        if not host_device():
+            find_devices("cpu")  # this process traces the jobs
         return Placement(resources, [])
     devices = find_devices(resources.device)
     platform = devices[0].platform

@@ -41,8 +41,13 @@ class Plan:
 
     def data(self, name: str, seed: int) -> Any:
         build = self.jobs[name].data
-        with _on_host():
-            return build(seed) if build else None
+        try:
+            with _on_host():
+                return build(seed) if build else None
+        except MemoryError as error:
+            raise InputError(
+                f"The data of the job {name} does not fit in memory: {error}"
+            ) from None
 
     def program(self, name: str) -> Program:
         if name not in self._programs:

@@ -1,10 +1,12 @@
 """Progress on standard error: a live bar on a terminal, and plain lines anywhere else."""
 
+import logging
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from typing import NamedTuple, Self
 
 from rich.console import Console, Group, RenderableType
@@ -27,6 +29,17 @@ class Snapshot(NamedTuple):
     details: tuple[str, ...] = ()
 
 
+class _Notices(logging.Handler):
+    """Says once each thing that our readers log, such as the classes that they found in a file."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        super().__init__()
+        self._say = cache(say)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._say(record.getMessage())
+
+
 class Progress:
     """The progress display. It has its own thread, so it keeps moving while JAX compiles."""
 
@@ -38,6 +51,11 @@ class Progress:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        logger, handler = logging.getLogger("toys"), _Notices(self.say)
+        self._cleanup.callback(logger.setLevel, logger.level)
+        self._cleanup.callback(logger.removeHandler, handler)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
         if self._plain:
             stopped = threading.Event()
             self._cleanup.callback(stopped.set)

@@ -1,6 +1,8 @@
 """The two kinds of work in a run, and doing them in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from toys.errors import RunError
+from toys.errors import MeasurementWarning, RunError
 from toys.runs.execution.plan import Plan, store_in
 from toys.runs.judging.verdicts import check_measured
 from toys.runs.metrics import flatten_measurements
@@ -22,6 +24,7 @@ from toys.training.program import Inputs, Stream, stream_key
 
 Unit = tuple[str, int]  # a job's name and a seed
 Measurements = dict[str, np.ndarray]
+DOUBTS = "\0"  # the key, among a seed's measurements, of the warnings that they gave
 
 
 @dataclass(frozen=True)
@@ -153,7 +156,7 @@ class TaskRunner:
         trained = {name: self.trained((name, seed)) for name in self.plan.jobs}
         key = stream_key(seed, Stream.MEASURE)
         # Accelerators otherwise multiply float32 matrices to two or three digits.
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision("highest"), _noting_doubts() as doubts:
             measured = self.plan.experiment.method.measure(self.plan.settings, trained, key)
         if not isinstance(measured, Mapping):
             raise RunError("measure must return a dict of numbers and arrays by name.")
@@ -162,4 +165,20 @@ class TaskRunner:
             if array.dtype.kind not in "biuf":
                 raise RunError(f"The measurement {name!r} is not a number or an array of numbers.")
         check_measured(self.plan.experiment.claims(self.plan.settings), arrays)
-        return arrays
+        return arrays | {DOUBTS: np.array(doubts, str)}
+
+
+@contextmanager
+def _noting_doubts() -> Iterator[list[str]]:
+    """Afterwards, the list holds each `MeasurementWarning`. Other warnings are passed on."""
+    doubts: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", MeasurementWarning)
+            yield doubts
+    finally:
+        for each in caught:
+            if each.category is MeasurementWarning:
+                doubts.append(str(each.message))
+            else:
+                warnings.showwarning(each.message, each.category, each.filename, each.lineno)

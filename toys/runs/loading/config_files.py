@@ -49,7 +49,7 @@ def read_config(file: str | Path) -> Config:
         path /= "results.json" if (path / "results.json").exists() else "run.json"
     kind = _kind(path)
     try:
-        text = as_text(read_at_most(path, MAX_BYTES[kind]))
+        text = _unpasted(as_text(read_at_most(path, MAX_BYTES[kind])))
         return _interpret({"toml": _toml, "yaml": _yaml, "json": _json}[kind](text))
     except RecursionError:
         reason = f"it nests more than {MAX_DEPTH} levels"
@@ -91,6 +91,12 @@ def _kind(path: Path) -> str:
     return _KINDS[path.suffix.lower()]
 
 
+def _unpasted(text: str) -> str:
+    """Text from a web page or a chat has no-break spaces, and may keep its Markdown fence."""
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)
+    return re.sub(r"""("[^"\n]*"|'[^'\n]*')|\xa0""", lambda found: found[1] or " ", text)
+
+
 def _quote_python(text: str) -> str:
     """Python's spellings are no TOML or JSON, but Python's users type them. Strings are skipped."""
     return _PYTHON.sub(lambda found: f'{found[1]}"{found[2]}"' if found[2] else found[0], text)
@@ -126,18 +132,26 @@ def _yaml(text: str) -> Any:
         if next(budget, None) is None:
             raise InputError(f"it holds more than {MAX_VALUES:,} values")
         if isinstance(node, yaml.MappingNode):
-            return _distinct((str(build(key)), build(value)) for key, value in node.value)
+            found = _distinct((str(build(key)), build(value)) for key, value in node.value)
+            merged = found.pop("<<", [])
+            for other in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(other, dict):
+                    raise InputError("<< must name keys with their values")
+                found = other | found
+            return found
         if isinstance(node, yaml.SequenceNode):
             return [build(item) for item in node.value]
         return None if node.value in ("", "~", "null") and not node.style else node.value
 
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        roots = [root for root in yaml.compose_all(text, yaml.BaseLoader) if root.value]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise InputError(f"{getattr(error, 'problem', 'it is not YAML')}{where}") from None
-    return {} if root is None else build(root)
+    if len(roots) > 1:
+        raise InputError("it holds several YAML documents. Remove the --- between them")
+    return build(roots[0]) if roots else {}
 
 
 def _comma_hint(text: str) -> str:

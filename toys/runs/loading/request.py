@@ -10,7 +10,14 @@ from toys.runs.loading.catalog import built_in, find
 from toys.runs.loading.config_files import Config, read_config
 from toys.runs.loading.source import Experiment
 from toys.runs.schema import Scale
-from toys.runs.settings import Section, as_declared, differences, former_values
+from toys.runs.settings import (
+    Section,
+    as_declared,
+    differences,
+    flatten,
+    former_values,
+    refuse_near_repeats,
+)
 
 MAX_SEEDS = 1000
 _SEED_LIMIT = 2**31
@@ -65,8 +72,14 @@ def make_request(
     preset = preset if preset in experiment.presets else preset.lower()
     base = experiment.defaults
     former = former_values(base) if filed.complete else {}
-    changes = former | as_declared(base, filed.settings) | as_declared(base, changes or {})
+    # YAML gives null for a heading with nothing under it.
+    headings = {key[:end].lower() for key in flatten(base) for end, c in enumerate(key) if c == "."}
+    written = {
+        k: v for k, v in filed.settings.items() if v is not None or k.lower() not in headings
+    }
+    changes = former | as_declared(base, written) | as_declared(base, changes or {})
     settings = experiment.settings(preset, changes)
+    refuse_near_repeats(settings)
     experiment.claims(settings)  # so that a mistake in them is found before any training
     count = _first(seeds, filed.seeds, experiment.presets[preset].seeds)
     first_seed = _first(first_seed, filed.first_seed, 0)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from toys.errors import InputError
+from toys.files.paths import local_path
 from toys.runs.loading.catalog import find
 from toys.runs.loading.source import Experiment
 
@@ -23,7 +24,7 @@ def new(file: str | Path, *, based_on: str | None = None) -> list[Path]:
     A copy's file holds the method. Its settings, claims and figures, and the modules that it shares
     with its family, go in a folder beside it, so that all can be edited.
     """
-    path = Path(file).expanduser()
+    path = local_path(file)
     if path.suffix != ".py":
         raise InputError(f"An experiment's file must end in .py, unlike {path}.")
     texts = _copy(find(based_on), path) if based_on else {path: _TEMPLATE.read_text("utf-8")}

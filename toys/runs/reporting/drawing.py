@@ -6,12 +6,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from toys.errors import InputError, did_you_mean
-from toys.files.atomic import write_atomically
-from toys.plotting.charts import Chart
+from toys.files.outputs import Outputs
+from toys.plotting.charts import COLUMNS, Chart
 from toys.plotting.style import house_style
 from toys.plotting.venues import Page, page_for
 from toys.runs.loading.catalog import source_of
 from toys.runs.schema import StoredRun
+
+_SUFFIXES = ("pdf", "png", "svg", "csv", "txt")
 
 
 def provenance(results: StoredRun) -> str:
@@ -69,14 +71,21 @@ def draw(
     page: Page | None = None,
 ) -> list[Path]:
     """Write each chart's pictures, data and caption, and return the files."""
-    written = []
+    written, outputs = [], Outputs(out)
     with house_style(page):
         for chart in charts():
             files = {suffix: chart.render(suffix) for suffix in formats}
             files["csv"] = chart.csv().encode()
             files["txt"] = f"{chart.caption}\n".encode()
-            out.mkdir(parents=True, exist_ok=True)
-            for suffix, content in files.items():
-                written.append(out / f"{chart.name}.{suffix}")
-                write_atomically(written[-1], content)
+            if f"{chart.name}.csv" not in outputs and _is_our_data(out / f"{chart.name}.csv"):
+                outputs.adopt(f"{chart.name}.{suffix}" for suffix in _SUFFIXES)
+            written += outputs.write({f"{chart.name}.{k}": each for k, each in files.items()})
     return written
+
+
+def _is_our_data(path: Path) -> bool:
+    """How a figure is recognised in a folder that has no ledger of it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.readline(100).strip() == ",".join(COLUMNS).encode()

@@ -93,7 +93,7 @@ def divergences(results: StoredRun) -> str | None:
 def notes(results: StoredRun) -> list[str]:
     """Why each claim that does not hold does not, and why any rule was revised after a run.
 
-    Claims that share a reason are listed together.
+    Claims that share a reason are listed together. Warnings about the measurements follow.
     """
     by_reason: dict[str, list[str]] = {}
     for claim in results.claims:
@@ -105,7 +105,7 @@ def notes(results: StoredRun) -> list[str]:
     return [
         f"{'Every claim' if len(ids) == len(results.claims) else ', '.join(ids)}: {reason}."
         for reason, ids in by_reason.items()
-    ]
+    ] + [f"Warning: {each}" for each in results.warnings]
 
 
 def _published(comparison: Comparison | None) -> tuple[str, str]:

@@ -37,11 +37,33 @@ def source_digest(experiment: Experiment) -> str:
 
 def input_files(request: Request) -> Stamps:
     """The files that text settings name. A choice among fixed words is never taken for one."""
-    found: Stamps = {}
-    for _, field, value in fields(request.settings):
-        if value and isinstance(value, str) and field.annotation in (str, str | None):
-            found |= _stamps(value)
+    return {file: stamp for each in _by_setting(request).values() for file, stamp in each.items()}
+
+
+def input_digests(request: Request) -> dict[str, str]:
+    """The SHA-256 of the file that each setting names, or a digest of its folder's files."""
+    found = {}
+    for key, stamps in _by_setting(request).items():
+        digests = [_file_digest(file.resolve(), *stamp) for file, stamp in stamps.items()]
+        found[key] = digests[0] if len(digests) == 1 else _digest(digests)
     return found
+
+
+def _by_setting(request: Request) -> dict[str, Stamps]:
+    return {
+        key: stamps
+        for key, field, value in fields(request.settings)
+        if value and field.annotation in (str, str | None) and (stamps := _stamps(value))
+    }
+
+
+@cache
+def _file_digest(path: Path, size: int, changed: int) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""  # whatever reads it will say why
 
 
 def refuse_changed_files(before: Stamps, now: Stamps) -> None:
@@ -77,11 +99,12 @@ def _our_digest() -> str:
 
 
 def _stamps(name: str) -> Stamps:
-    """Of a file, or of those in a model's folder. A run's own folder is never an input."""
+    """Of a file, a model's folder or a folder of images. A run's own folder is never an input."""
     with suppress(OSError, ValueError, RuntimeError):
         path = Path(name).expanduser()
         if not any((path / ours).exists() for ours in ("run.json", "sweep.json")):
-            files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+            pattern = "**/[!.]*" if any(path.glob("labels.*")) else "[!.]*"
+            files = sorted(path.glob(pattern)) if path.is_dir() else [path]
             found = {file: file.stat() for file in files if file.is_file()}
             return {file: (each.st_size, each.st_mtime_ns) for file, each in found.items()}
     return {}

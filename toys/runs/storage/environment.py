@@ -6,11 +6,12 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from toys.errors import InputError
+from toys.files.paths import local_path
 
 
 def cache_folder() -> Path:
     """The cache's folder: `TOYS_CACHE_DIR`, or else the user's cache folder."""
-    return Path(os.environ.get("TOYS_CACHE_DIR") or user_cache_path("toyworlds")).expanduser()
+    return local_path(os.environ.get("TOYS_CACHE_DIR") or user_cache_path("toyworlds"))
 
 
 def checkpoint_seconds() -> float:

@@ -1,9 +1,10 @@
 """Choosing a run's folder and holding it. `run.json` says which run a folder belongs to."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,12 @@ from pydantic import BaseModel, Field
 from toys.errors import InputError
 from toys.files.atomic import write_atomically
 from toys.runs.loading.request import Request
-from toys.runs.schema import FORMAT, StoredRun, read_run, read_stored
+from toys.runs.schema import FORMAT, NewerFormatError, StoredRun, read_run, read_stored
 from toys.runs.settings import as_text, flatten
+from toys.runs.storage.digests import input_digests
 
-_NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft", ".DS_Store"}
+_NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft"}
+_NOT_CONTENT |= {".DS_Store", "desktop.ini", "Thumbs.db"}  # which file managers leave
 
 
 class Manifest(BaseModel):
@@ -32,24 +35,61 @@ class Manifest(BaseModel):
     reused: int = 0
     code: str = ""  # a digest of what made the results, once they are written
     format: int = FORMAT
+    built_in: bool | None = None  # as against a user's file of the same name; None if unrecorded
+    inputs: dict[str, str] = {}  # a digest of the file or folder that each setting names
 
     @classmethod
     def of(cls, request: Request, identities: Mapping[str, str] | None = None) -> "Manifest":
+        """The manifest that a request's folder should have."""
         return cls(
             experiment=request.experiment.name,
             preset=request.preset,
             settings=flatten(request.settings),
             seeds=list(request.seeds),
             identities=dict(identities or {}),
+            built_in=not request.experiment.file,
+            inputs=input_digests(request),
         )
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest | None":
-        path = folder / "run.json"
-        return read_stored(cls, path) if path.exists() else None
+        """A folder's manifest. A lost one is rebuilt from the results and checkpoints, if any."""
+        path, results = folder / "run.json", _results_in(folder)
+        try:
+            held = read_stored(cls, path)
+        except NewerFormatError:
+            raise
+        except InputError:
+            if not (results and (path.exists() or (folder / "checkpoints").is_dir())):
+                return None
+            kept = results.model_dump(include=cls.model_fields.keys() - {"code"})
+            held = cls(**kept, identities=checkpoint_identities(folder))
+        if results and held.built_in is None:
+            held.built_in = not results.file
+        return held
 
     def write(self, folder: Path) -> None:
+        """Write `run.json`."""
         write_atomically(folder / "run.json", self.model_dump_json(indent=1).encode())
+
+
+def _results_in(folder: Path) -> StoredRun | None:
+    try:
+        return read_run(StoredRun, folder)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return None
+
+
+def checkpoint_identities(folder: Path) -> dict[str, str]:
+    """The identity that each job and seed's checkpoints record, by "job/seed"."""
+    found = {}
+    for status in folder.glob("checkpoints/*/seed-*/step-*/status.json"):
+        job, seed = status.parts[-4], status.parts[-3].removeprefix("seed-")
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            found[f"{job}/{seed}"] = str(json.loads(status.read_bytes())["identity"])
+    return found
 
 
 def conflict(folder: Path, wanted: Manifest) -> str | None:
@@ -62,19 +102,40 @@ def conflict(folder: Path, wanted: Manifest) -> str | None:
         held = Manifest.read(folder)
     except InputError as error:
         return f"cannot be resumed: {str(error).rstrip('.')}"
-    if held is None:
-        return "holds files that are not a resumable run" if is_used(folder) else None
+    if held:
+        return _other_request(folder, held, wanted) or _outdated(held, wanted)
+    # An unfinished run that has lost its manifest is known by its checkpoints alone.
+    if identities := checkpoint_identities(folder).items():
+        fits = not wanted.identities or identities <= wanted.identities.items()
+        return None if fits else "has no sound run.json, and holds checkpoints of another run"
+    return "holds files that are not a resumable run" if is_used(folder) else None
+
+
+def _other_request(folder: Path, held: Manifest, wanted: Manifest) -> str | None:
     if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
         return f"holds the {held.preset} run of {held.experiment}"
+    if held.built_in not in (None, wanted.built_in):
+        maker = f"the built-in {held.experiment}" if held.built_in else f"{held.experiment}.py"
+        return f"holds a run of {maker}"
     for key, value in held.settings.items():
-        if wanted.settings.get(key) != value:
+        if key not in wanted.settings:
+            return f"holds a run with {key}={as_text(value)}, a setting that no longer exists"
+        if wanted.settings[key] != value:
             return f"holds a run with {key}={as_text(value)}"
-    try:  # seeds that were asked for and never finished may be given up
-        held.seeds = read_run(StoredRun, folder).seeds
-    except InputError:
-        held.seeds = wanted.seeds if set(wanted.seeds) < set(held.seeds) else held.seeds
-    if not set(held.seeds) <= set(wanted.seeds):
-        return f"holds a run of seeds {held.seeds[0]} to {held.seeds[-1]}"
+    # Seeds that were asked for and never finished may be given up.
+    if results := _results_in(folder):
+        seeds = results.seeds
+    else:
+        seeds = wanted.seeds if set(wanted.seeds) < set(held.seeds) else held.seeds
+    if not set(seeds) <= set(wanted.seeds):
+        return f"holds a run of seeds {seeds[0]} to {seeds[-1]}"
+    return None
+
+
+def _outdated(held: Manifest, wanted: Manifest) -> str | None:
+    for key, digest in held.inputs.items():
+        if wanted.inputs.get(key) != digest:
+            return f"holds a run that was made when {held.settings.get(key)} had other content"
     for name, identity in held.identities.items():
         if wanted.identities.get(name, identity) != identity:
             job = name.partition("/")[0]
@@ -103,8 +164,26 @@ def numbered_folders(stem: Path) -> list[Path]:
 
 def default_folder(wanted: Manifest, stem: Path | None = None) -> Path:
     """The folder that already holds this run, or else the first unused name."""
-    stem = stem or Path("runs", f"{wanted.experiment}-{wanted.preset}")
-    return next(folder for folder in numbered_folders(stem) if not conflict(folder, wanted))
+    return next(folder for folder in _candidates(wanted, stem) if not conflict(folder, wanted))
+
+
+def why_not_resumed(wanted: Manifest, stem: Path | None = None) -> str | None:
+    """A sentence on the last folder that holds the same request, but from other code or files."""
+    for folder in reversed(_candidates(wanted, stem)):
+        with suppress(InputError):
+            held = Manifest.read(folder)
+            if held and held.settings.keys() - wanted.settings.keys():
+                reason = conflict(folder, wanted)
+            else:
+                same = held and not _other_request(folder, held, wanted)
+                reason = _outdated(held, wanted) if held and same else None
+            if reason:
+                return f"{folder} {reason}, so it is kept and this run starts in a new folder."
+    return None
+
+
+def _candidates(wanted: Manifest, stem: Path | None) -> list[Path]:
+    return numbered_folders(stem or Path("runs", f"{wanted.experiment}-{wanted.preset}"))
 
 
 @contextmanager
@@ -136,6 +215,6 @@ def hold(folder: Path, wanted: Manifest) -> Iterator[None]:
         if held := Manifest.read(folder):
             wanted.seconds, wanted.reused = held.seconds, held.reused
         wanted.write(folder)
-        for draft in folder.glob("checkpoints/*/*/draft-*"):
+        for draft in folder.glob("checkpoints/*/seed-*/draft-????????"):
             shutil.rmtree(draft, ignore_errors=True)
         yield

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from toys.errors import InputError, RunError, explain
-from toys.files.atomic import write_atomically
+from toys.files.outputs import LEDGER, Outputs
 from toys.runs.execution.placement import Placement
 from toys.runs.execution.progress import Progress
 from toys.runs.execution.resources import MAX_WORKERS
@@ -18,7 +18,7 @@ from toys.runs.loading.request import Request
 from toys.runs.reporting.tables import divergences
 from toys.runs.results import Results, load
 from toys.runs.runner import Stages, execute
-from toys.runs.schema import remove_figures
+from toys.runs.schema import NewerFormatError, remove_figures
 from toys.runs.storage.digests import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.storage.folder import Manifest, is_used, locked, numbered_folders
 from toys.runs.sweeps.grid import Grid, describe_point
@@ -44,8 +44,10 @@ def run_sweep(
         cells=[Cell(values=grid.point(request)) for request in grid.requests],
     )
     stem = Path("runs", f"{sweep.experiment}-{sweep.preset}-sweep")
-    folder = out or next(each for each in numbered_folders(stem) if not _conflict(each, sweep))
-    if reason := _conflict(folder, sweep):
+    folder = out or next(
+        each for each in numbered_folders(stem) if not _conflict(each, sweep, grid)
+    )
+    if reason := _conflict(folder, sweep, grid):
         raise InputError(f"{folder} {reason}. Choose another folder with --out, or remove it.")
     codes = [code_digest(request) for request in grid.requests]
     with locked(folder):
@@ -99,15 +101,20 @@ def run_sweep(
     return sweep
 
 
-def _conflict(folder: Path, wanted: Sweep) -> str | None:
+def _conflict(folder: Path, wanted: Sweep, grid: Grid) -> str | None:
     """More values and other seeds are welcome, and cells that left no results may be given up."""
     if not folder.exists():
         return None
     if not folder.is_dir():
         return "is a file"
-    if not (folder / "sweep.json").exists():
-        return "holds files that are not a sweep" if is_used(folder) else None
-    held = load_sweep(folder)
+    try:
+        held = load_sweep(folder)
+    except NewerFormatError:
+        raise
+    except InputError:
+        return _conflict_of_cells(folder, grid)
+    if bool(held.file) != bool(wanted.file):
+        return f"holds a sweep of {held.file or f'the built-in {held.experiment}'}"
     if (held.experiment, held.preset) != (wanted.experiment, wanted.preset):
         return f"holds a {held.preset} sweep of {held.experiment}"
     kept = [cell.values for cell in held.cells if cell.folder or not cell.error]
@@ -122,6 +129,17 @@ def _conflict(folder: Path, wanted: Sweep) -> str | None:
     if held.fixed != wanted.fixed:
         return f"holds a sweep with {describe_point(held.fixed) or 'no other changes'}"
     return None
+
+
+def _conflict_of_cells(folder: Path, grid: Grid) -> str | None:
+    """A sweep that has lost its `sweep.json` is known by its cells."""
+    cells = [manifest for cell in folder.glob("cells/*/") if (manifest := Manifest.read(cell))]
+    if not cells:
+        return "holds files that are not a sweep" if is_used(folder) else None
+    wanted = [(m.experiment, m.preset, m.settings) for m in map(Manifest.of, grid.requests)]
+    if all((cell.experiment, cell.preset, cell.settings) in wanted for cell in cells):
+        return None
+    return "has no sound sweep.json, and holds cells of another sweep"
 
 
 def _folder_name(cell: Cell) -> str:
@@ -174,8 +192,14 @@ def _record(cell: Cell, results: Results) -> Cell:
 def _remove_outputs(folder: Path) -> None:
     """They sum up cells that are about to change, and are written again at the end."""
     remove_figures(folder / "figures")
-    for name in ("claims.csv", "metrics.csv"):
-        (folder / name).unlink(missing_ok=True)
+    _sheets_in(folder).remove_all()
+
+
+def _sheets_in(folder: Path) -> Outputs:
+    outputs = Outputs(folder)
+    if not (folder / LEDGER).exists():
+        outputs.adopt(["claims.csv", "metrics.csv"])
+    return outputs
 
 
 def _write_outputs(sweep: Sweep) -> None:
@@ -183,6 +207,6 @@ def _write_outputs(sweep: Sweep) -> None:
     from toys.runs.sweeps.charts import sweep_charts
     from toys.runs.sweeps.sheets import sweep_sheets
 
-    for name, text in sweep_sheets(sweep).items():
-        write_atomically(sweep.folder / name, text.encode())
+    sheets = {name: text.encode() for name, text in sweep_sheets(sweep).items()}
+    _sheets_in(sweep.folder).write(sheets)
     draw(lambda: sweep_charts(sweep), sweep.folder / "figures")

@@ -12,7 +12,7 @@ from toys.files.atomic import write_atomically
 from toys.runs.reporting.display import Display
 from toys.runs.reporting.tables import Table, counted, with_interval
 from toys.runs.results import Results, load
-from toys.runs.schema import FORMAT, ClaimResult, Stored, read_stored
+from toys.runs.schema import FORMAT, ClaimResult, NewerFormatError, Stored, read_stored
 from toys.runs.settings import as_text
 from toys.runs.sweeps.grid import describe_point
 
@@ -115,6 +115,12 @@ def load_sweep(folder: str | Path, *, experiment: str | Path | None = None) -> S
     folder = Path(folder).expanduser()
     if not (folder / "sweep.json").is_file():
         raise InputError(f"{folder} is not a sweep: there is no {folder / 'sweep.json'}.")
-    sweep = read_stored(Sweep, folder / "sweep.json")
+    try:
+        sweep = read_stored(Sweep, folder / "sweep.json")
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        advice = "Repeat the sweep's command, which keeps its finished cells."
+        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
     sweep.attach(folder, experiment)
     return sweep

@@ -1,15 +1,19 @@
 """`toys plot`, `toys report` and `toys export`. None of them trains, or reads a checkpoint."""
 
+import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from toys.errors import InputError, did_you_mean
 from toys.files.atomic import write_atomically
+from toys.files.outputs import Outputs
+from toys.files.paths import local_path
 from toys.plotting.venues import page_for
 from toys.runs.results import Results
 from toys.runs.shipped import every_shipped
-from toys.runs.writeup.sections import Comparison, Files, Runs, open_sections
+from toys.runs.writeup.sections import Comparison, Files, Runs, check_verdicts, open_sections
 
 FORMATS = ("pdf", "png", "svg")
 _MARK = "Written by toyworlds, which may overwrite it."
@@ -60,14 +64,16 @@ def report(
     experiment: Files = None,
 ) -> Path:
     """Write one self-contained HTML file about runs or sweeps; by default, the shipped ones."""
-    path = Path(out).expanduser()
+    path = local_path(out)
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is one file, whose name ends in .html, unlike {path}.")
     _folder(path.parent)
     _refuse_foreign(path)
+    _refuse_edited(path)
     sections = open_sections(
         every_shipped() if run is None else run, experiment, compare=run is not None
     )
+    check_verdicts(sections)
     from toys.runs.writeup.report import report_html
 
     title = sections[0].name if len(sections) == 1 else "toyworlds report"
@@ -77,7 +83,7 @@ def report(
         sections = [replace(s, name=n, slug=n) for s, n in zip(sections, names, strict=True)]
     html = report_html(title, sections, _MARK)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, html.encode())
+    write_atomically(path, _sealed(html.encode()))
     return path
 
 
@@ -93,8 +99,10 @@ def export(
     """Write figures, CSVs, tables, macros, BibTeX and commands for a paper; return the files."""
     formats, page, root = _checked(formats), page_for(venue, width), _folder(out)
     sections = open_sections(run, experiment)
+    check_verdicts(sections)
     for name in _SHARED_FILES:
-        _refuse_foreign(root / name)
+        if name not in Outputs(root):
+            _refuse_foreign(root / name)
     from toys.runs.writeup.export import write_export
 
     given = [("--venue", venue), ("--width", width), *(("--format", name) for name in formats)]
@@ -112,7 +120,7 @@ def _checked(formats: Sequence[str]) -> list[str]:
 
 
 def _folder(out: str | Path) -> Path:
-    folder = Path(out).expanduser()
+    folder = local_path(out)
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not nearest.is_dir():
         raise InputError(f"Cannot write to {folder}, because {nearest} is a file.")
@@ -125,3 +133,15 @@ def _refuse_foreign(path: Path) -> None:
             start = file.read(200)
         if start and _MARK.encode() not in start:
             raise InputError(f"{path} was not written by toyworlds. Choose another --out.")
+
+
+def _sealed(page: bytes) -> bytes:
+    """The page with its own digest at the end, which shows any later edit."""
+    return page + f"<!-- digest {hashlib.sha256(page).hexdigest()} -->\n".encode()
+
+
+def _refuse_edited(path: Path) -> None:
+    page = path.read_bytes() if path.is_file() else b""
+    seal = re.search(rb"<!-- digest [0-9a-f]{64} -->", page)
+    if seal and page != _sealed(page[: seal.start()]):
+        raise InputError(f"{path} has been edited since it was written. Choose another --out.")

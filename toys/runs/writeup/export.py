@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from toys.files.atomic import write_atomically
+from toys.files.outputs import Outputs
+from toys.plotting.charts import Chart
+from toys.plotting.style import house_style
 from toys.plotting.venues import Page
 from toys.runs.reporting.drawing import draw
 from toys.runs.reporting.sheets import run_sheets
@@ -53,10 +55,11 @@ def write_export(
     texts: dict[str, str] = {}
     written, preview = [], []
     for section, known in zip(sections, facts, strict=True):
-        written += (files := draw(section.charts, out / section.slug / "figures", formats, page))
-        own = (
-            _tables(known) | _sheets(section) | dict(_figure_blocks(files, out, section.slug, mark))
-        )
+        with house_style(page):
+            charts = list(section.charts())
+        written += draw(charts.copy, out / section.slug / "figures", formats, page)
+        floats = dict(_figure_blocks(charts, section.slug, formats, mark))
+        own = _tables(known) | _sheets(section) | floats
         texts |= {f"{section.slug}/{name}": text for name, text in own.items()}
         preview += [rf"\clearpage\section{{{escape(section.name)}}}", escape(known.heading)]
         preview += [
@@ -73,9 +76,20 @@ def write_export(
         "remake.sh": f"#!/bin/sh\n# {mark}\n{_script(sections, facts, options)}",
     }
     for name, text in texts.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out / name, text.encode(errors="surrogateescape"))
-    return written + [out / name for name in texts]
+        path = out / name
+        outputs = Outputs(path.parent)
+        if has_mark(path, mark):
+            outputs.adopt([path.name])
+        written += outputs.write({path.name: text.encode(errors="surrogateescape")})
+    return written
+
+
+def has_mark(path: Path, mark: str) -> bool:
+    """Whether a file begins by saying that we wrote it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark.encode() in file.read(200)
 
 
 def _tables(facts: Facts) -> dict[str, str]:
@@ -90,23 +104,20 @@ def _sheets(section: Section) -> dict[str, str]:
 
 
 def _figure_blocks(
-    files: Sequence[Path], out: Path, slug: str, mark: str
+    charts: Sequence[Chart], slug: str, formats: Sequence[str], mark: str
 ) -> Iterator[tuple[str, str]]:
-    """A float for each figure, at the size that it was drawn. One without its mark is kept."""
-    for caption in (file for file in files if file.suffix == ".txt"):
-        usable = [p for p in map(caption.with_suffix, (".pdf", ".png")) if p in files]
-        for picture in usable[:1]:
+    """A float for each figure, at the size that it was drawn."""
+    for suffix in [each for each in ("pdf", "png") if each in formats][:1]:
+        for chart in charts:
             lines = [
-                f"% {mark} Delete this line to keep your edits.",
+                f"% {mark}",
                 r"\begin{figure}[htbp]\centering",
-                rf"\includegraphics{{{picture.relative_to(out).as_posix()}}}",
-                rf"\caption{{{escape(caption.read_text('utf-8'))}}}",
-                rf"\label{{fig:{slug}-{caption.stem}}}",
+                rf"\includegraphics{{{slug}/figures/{chart.name}.{suffix}}}",
+                rf"\caption{{{escape(chart.caption)}}}",
+                rf"\label{{fig:{slug}-{chart.name}}}",
                 r"\end{figure}",
             ]
-            float_file = caption.with_suffix(".tex")
-            old = float_file.read_text("utf-8", "surrogateescape") if float_file.is_file() else mark
-            yield f"figures/{float_file.name}", "\n".join(lines) + "\n" if mark in old else old
+            yield f"figures/{chart.name}.tex", "\n".join(lines) + "\n"
 
 
 def _numbers(sections: Sequence[Section]) -> str:

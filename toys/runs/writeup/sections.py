@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from toys.errors import InputError
 from toys.runs.loading import catalog
 from toys.runs.results import Results, load
@@ -73,6 +75,34 @@ def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[S
     named += [(f"{e}-comparison", Comparison(e, g)) for e, g in groups.items() if len(g) > 1]
     slugs = distinct(re.sub(r"[^A-Za-z0-9]+", "-", n).strip("-")[:80] or "run" for n, _ in named)
     return [Section(name, slug, each) for (name, each), slug in zip(named, slugs, strict=True)]
+
+
+def check_verdicts(sections: Iterable[Section]) -> None:
+    """Refuse verdicts that are not of the stored numbers, and warn of those by earlier rules."""
+    for section in sections:
+        if isinstance(section.subject, Results):
+            _check_verdicts(section.subject)
+        elif isinstance(section.subject, Sweep):
+            for _, run in section.subject.finished:
+                _check_verdicts(run)
+
+
+def _check_verdicts(run: Results) -> None:
+    advice = f"`toys judge {run.folder}` judges it again."
+    for rule in (rule for claim in run.claims for rule in (*claim.rules, *claim.requires)):
+        if {rule.metric, rule.minus or rule.metric} <= run.metrics.keys():
+            stored = np.array(run.metrics[rule.metric], float)
+            stored -= np.array(run.metrics[rule.minus], float) if rule.minus else 0
+            if not np.array_equal(stored, np.array(rule.values, float), equal_nan=True):
+                raise InputError(
+                    f"In {run.folder}, {rule.rule} was judged on other numbers than its metrics "
+                    f"hold, so results.json has been changed. {advice}"
+                )
+    if run.file and not run.experiment_file:
+        return  # a sweep's own figures need no file, and so its rules are unknown
+    today = run.source.claims(run.source.full_settings(run.settings))
+    if [(c.id, c.rule) for c in today] != [(c.id, c.rule) for c in run.claims]:
+        warnings.warn(f"The verdicts of a run are by earlier rules. {advice}", stacklevel=1)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ All run the same command and see one folder. The first does everything that a lo
 tells the others each training task, in which they then take their part.
 """
 
+import os
 import pickle
 import re
 from collections.abc import Callable
@@ -41,12 +42,34 @@ def join(hosts: str, *, deterministic: bool) -> int:
         # Without an address to bind, the first host would listen on every interface.
         options |= {"coordinator_address": given[3], "coordinator_bind_address": given[3]}
         options |= {"cluster_detection_method": "deactivate"}
+    elif gpus := _gpus_of_a_lone_process():
+        options = {"local_device_ids": list(range(gpus))}
     jax.config.update("jax_enable_preemption_service", False)  # which would swallow SIGTERM
     try:
         jax.distributed.initialize(**options)
     except (ValueError, RuntimeError) as error:
         raise InputError(f"Cannot join the other hosts: {error}") from None
     return int(jax.process_index())
+
+
+def _gpus_of_a_lone_process() -> int:
+    """How many GPUs this host has, if Slurm or Open MPI started only one process on it.
+
+    Under those launchers JAX takes one GPU for each process, and would leave the others idle.
+    """
+    given = os.environ
+    if "OMPI_COMM_WORLD_LOCAL_SIZE" in given:
+        alone = given["OMPI_COMM_WORLD_LOCAL_SIZE"] == "1"
+    else:
+        tasks = given.get("SLURM_STEP_NUM_TASKS") or given.get("SLURM_NTASKS")
+        alone = bool(tasks) and tasks == given.get(
+            "SLURM_STEP_NUM_NODES", given.get("SLURM_NNODES")
+        )
+    if not alone or "JAX_LOCAL_DEVICE_IDS" in given:
+        return 0
+    if (visible := given.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return len([each for each in visible.split(",") if each])
+    return len(list(Path("/dev").glob("nvidia[0-9]*")))
 
 
 def _broadcast(message: object = None) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 import submitit
 
 from toys.errors import RunError
+from toys.runs.execution.backends import sbatch
 from toys.runs.execution.backends.local import Compiling, Done, OnStep, environment_for
 from toys.runs.execution.backends.replies import OUT_OF_MEMORY, raise_if_fatal, reply_for
 from toys.runs.execution.placement import placed
@@ -23,6 +24,7 @@ from toys.runs.storage.digests import refuse_changed_code, source_digest
 
 _MINUTES = 60  # training that needs longer is requeued and resumes, which measuring cannot
 _MOST_TIMEOUTS = 10_000
+_TIMED_OUT = "reached its time limit, which --sbatch time=MINUTES raises,"
 _LOOK_SECONDS = 15
 _SPARE_BYTES = 4 * 2**30
 
@@ -44,7 +46,7 @@ class ClusterTask:
                 refuse_changed_code(self.source, source_digest(runner.plan.experiment))
                 return "done", runner.do(self.task, lambda step: None)
         except Exception as error:
-            return reply_for(error)
+            return ("died", _TIMED_OUT) if _is_timeout(error) else reply_for(error)
 
     def checkpoint(self) -> Any:
         """Called on pre-emption or at the time limit. The task's checkpoints hold its progress."""
@@ -59,8 +61,8 @@ class Cluster:
         self._environment = environment_for(compiling)
         if resources.accelerated:
             self._environment = {"PYTHONPATH": self._environment["PYTHONPATH"]}
-        # submitit clears Slurm's variables, so that one job can submit others. This one is needed.
-        self._environment |= {k: v for k, v in os.environ.items() if k == "SLURM_CONF"}
+        # submitit clears Slurm's variables, so that one job can submit others.
+        self._environment |= sbatch.passed_variables(resources.sbatch)
         self._jobs: dict[Task, Any] = {}
         self._logs: Path | None = None
         self._keep_logs = False
@@ -117,8 +119,7 @@ class Cluster:
             if local:
                 gone = {job.job_id for job in self._jobs.values() if job.done()}
             else:
-                command = ["squeue", "--me", "--all", "--noheader", "--format=%i"]
-                queue = subprocess.run(command, capture_output=True, text=True, check=False)
+                queue = self._ask_slurm("squeue", "--me", "--all", "--noheader", "--format=%i")
                 gone = set() if queue.returncode else ids - set(queue.stdout.split())
             self._gone, self._dead = gone, gone & self._gone
         return [task for task, job in self._jobs.items() if job.job_id in self._dead]
@@ -126,7 +127,7 @@ class Cluster:
     def close(self) -> None:
         jobs, self._jobs = list(self._jobs.values()), {}
         if jobs and self._resources.cluster == "slurm":
-            subprocess.run(["scancel", *(job.job_id for job in jobs)], check=False)
+            self._ask_slurm("scancel", *(job.job_id for job in jobs))
         else:
             for job in jobs:
                 job.cancel()
@@ -144,24 +145,28 @@ class Cluster:
         if local:
             executor.update_parameters(timeout_min=60 * 24 * 365, gpus_per_node=gpus)
             return executor
+        given, name = self._resources.sbatch, f"toys-{self._runner.plan.experiment.name}"
         memory = _SPARE_BYTES + 2 * self._runner.memory_bytes(task)
-        options: dict[str, Any] = {
-            "job_name": f"toys-{self._runner.plan.experiment.name}",
-            "cpus_per_task": 4 if gpus else 1,
-            "ntasks_per_node": 1,
-            "mem": f"{memory >> 20}M",
-            "export": "ALL",
-            "requeue": True,
-        }
-        given = {key.replace("-", "_"): value for key, value in self._resources.sbatch.items()}
-        if given.keys() & {"mem_per_cpu", "mem_per_gpu"}:
-            del options["mem"]
-        if gpus and not any(key.startswith(("gres", "gpus")) for key in given):
-            options["gres"] = "gpu:1"
-        # submitit tells a timeout from a pre-emption by these minutes.
-        minutes = slurm_minutes(given.pop("time", _MINUTES))
-        executor.update_parameters(time=minutes, additional_parameters=options | given)
+        executor.update_parameters(
+            # submitit tells a timeout from a pre-emption by these minutes.
+            time=slurm_minutes(sbatch.chosen(given).get("time", _MINUTES)),
+            additional_parameters=sbatch.script_options(given, name, memory, gpu=bool(gpus)),
+        )
         return executor
+
+    def _ask_slurm(self, program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Run squeue or scancel on the jobs' cluster, without the filters of a user's profile."""
+        clusters = sbatch.chosen(self._resources.sbatch).get("clusters")
+        command = [program, *([f"--clusters={clusters}"] if clusters else []), *arguments]
+        plain = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+        return subprocess.run(command, capture_output=True, text=True, check=False, env=plain)
+
+
+def _is_timeout(error: BaseException | None) -> bool:
+    """submitit raises this from its signal handler, wherever the task happens to be."""
+    while error and not isinstance(error, submitit.core.utils.UncompletedJobError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 @contextmanager
