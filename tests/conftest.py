@@ -14,11 +14,12 @@ from hypothesis import settings
 
 # Tests are mostly compiling, which these make several times as fast. XLA aborts on a flag that it
 # does not know, so the second is given only to the release that it was tried on.
-OUTER_FLAGS = os.environ.get("XLA_FLAGS", "")
 QUICK_FLAGS = "--xla_backend_optimization_level=0"
 if version("jaxlib").startswith("0.10."):
     QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false"
-os.environ["XLA_FLAGS"] = f"{QUICK_FLAGS} {OUTER_FLAGS.removeprefix(QUICK_FLAGS)}"
+# xdist's workers inherit the variable with the quick flags already in it.
+OUTER_FLAGS = os.environ.get("XLA_FLAGS", "").removeprefix(QUICK_FLAGS).strip()
+os.environ["XLA_FLAGS"] = f"{QUICK_FLAGS} {OUTER_FLAGS}"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -37,13 +38,19 @@ def shared_programs(tmp_path_factory):
 def _private_cache_and_folder(request, tmp_path, monkeypatch, shared_programs):
     monkeypatch.setenv("TOYS_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    if request.node.get_closest_marker("optimised"):
+    if request.node.get_closest_marker("optimised") or request.node.get_closest_marker("slow"):
         jax.devices()  # this process reads the flags once, and must keep the quick ones
-        monkeypatch.setenv("XLA_FLAGS", OUTER_FLAGS.removeprefix(QUICK_FLAGS))
+        monkeypatch.setenv("XLA_FLAGS", OUTER_FLAGS)
     if not request.node.get_closest_marker("empty_cache"):
         Path("cache").mkdir()
         with suppress(OSError):  # without symbolic links, tests only compile more
             Path("cache/programs").symlink_to(shared_programs)
+
+
+@pytest.fixture(scope="session")
+def users_flags():
+    """XLA's flags without those that make compiling quick."""
+    return OUTER_FLAGS
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ def test_the_counted_operations_are_about_six_for_each_weight_and_token():
 
 
 @pytest.mark.long
+@pytest.mark.optimised
 def test_the_command_prints_each_ratio_with_its_raw_figures():
     command = ["-m", "benchmarks", "othello_games", "--json", "--rounds=1", "--seconds=0.01"]
     printed = json.loads(subprocess.check_output([sys.executable, *command], cwd=ROOT))

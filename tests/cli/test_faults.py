@@ -16,7 +16,7 @@ import pytest
 
 import toys
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.optimised]
 resource = pytest.importorskip("resource", reason="uses POSIX signals and limits")
 # So slow a rate that the final slope remembers the noise of every step.
 LONG = ["train.steps=30000", "train.learning_rate=5e-6", "--seeds=2", "--device=cpu"]
@@ -85,9 +85,11 @@ def stored(folder):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
+def undisturbed(tmp_path_factory, users_flags):
     folder = tmp_path_factory.mktemp("undisturbed")
-    finish(launch(LINE, "--no-cache", every=30, out=folder))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XLA_FLAGS", users_flags)
+        finish(launch(LINE, "--no-cache", every=30, out=folder))
     return folder
 
 

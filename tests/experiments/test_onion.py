@@ -15,9 +15,10 @@ SMALL = {
 
 
 @pytest.mark.long
+@pytest.mark.optimised
 def test_untrained_networks_pass_no_claim_though_the_analyses_train():
     untrained = {"train.steps": 0, "compare.train.steps": 0, "compare.widths": 32}
-    results = toys.run("onion", SMALL | untrained, seeds=3, progress=False)
+    results = toys.run("onion", SMALL | untrained, seeds=3, workers=1, progress=False)
     assert results["planted/worst-linear"].min() > 0.9
     verdicts = {claim.id: claim.verdict for claim in results.claims}
     # Linear edits do fail here, but on a network that cannot copy, and that shows nothing.

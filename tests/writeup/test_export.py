@@ -66,3 +66,15 @@ def test_a_float_from_before_the_ledger_is_kept_once_its_mark_is_deleted():
         toys.export(shipped, out="out")
     assert mine.read_bytes() == b"Caf\xe9"
     assert "stale" not in other.read_text()
+
+
+def test_macros_do_not_depend_on_the_order_of_runs(line):
+    slopes = {"wd-1.0": 3, "wd-10": 1, "wd_10": 2}
+    quiet = {"workers": 0, "progress": False}
+    runs = [toys.run(line, {"slope": slope}, out=out, **quiet) for out, slope in slopes.items()]
+    for out, order in {"one": runs, "other": runs[::-1]}.items():
+        toys.export(order, out=out)
+    numbers = Path("one/numbers.tex").read_text()
+    assert numbers == Path("other/numbers.tex").read_text()
+    assert r"\toysWdOnePointZeroLearnsVerdict}{holds}" in numbers
+    assert r"\toysWdOneZeroLearnsVerdict}{fails}" in numbers

@@ -5,9 +5,11 @@ import shutil
 from math import hypot
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pdfplumber
 import pytest
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.path import Path as Outline
 
 import toys
@@ -133,3 +135,9 @@ def test_a_users_text_is_drawn_as_it_was_typed(awkward_run, awkward):
     assert "$" not in text.replace(awkward, "")
     with (awkward_run.folder / "figures/loss.csv").open(encoding="utf-8") as file:
         assert {row["series"] for row in csv.DictReader(file)} == {f"'{awkward}"}
+
+
+def test_a_figure_keeps_its_fonts_in_a_pdf_of_several_pages():
+    with matplotlib.rc_context({"pdf.fonttype": 3}), PdfPages("pages.pdf") as pages:
+        pages.savefig(SHIPPED["linear-orthogonal-quick"].figure("geometry", venue="icml"))
+    check_pdf(Path("pages.pdf"), 6.75)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import matplotlib
 from matplotlib.figure import Figure
 
 from toys.errors import InputError, did_you_mean
@@ -53,6 +54,8 @@ def figure_of(
     results: StoredRun, name: str | None, venue: str | None, width: str | float | None
 ) -> Figure:
     """One of a run's figures by name, or its first, laid out for a page."""
+    # PdfPages embeds its fonts when it is closed, outside any style of ours.
+    matplotlib.rcParams["pdf.fonttype"] = 42
     names = []
     with house_style(page_for(venue, width)):
         for chart in charts_of(results):

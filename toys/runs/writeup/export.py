@@ -1,6 +1,7 @@
 """A folder to copy into a paper: figures, data, tables, numbers, references and commands."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -122,12 +123,15 @@ def _figure_blocks(
 
 def _numbers(sections: Sequence[Section]) -> str:
     quoted: list[tuple[str, str]] = []
-    for section in sections:
+    uses = Counter(macro_name(section.slug) for section in sections)
+    for section in sorted(sections, key=lambda section: section.name):
         subject, runs = section.subject, {}
+        # A slug has no points, so wd-1.0 and wd-10 need their own names to be told apart.
+        stem = section.slug if uses[macro_name(section.slug)] == 1 else section.name
         if isinstance(subject, Results):
-            runs = {section.slug: subject}
+            runs = {stem: subject}
         elif isinstance(subject, Sweep):
-            runs = {f"{section.slug} {describe_point(c.values)}": r for c, r in subject.finished}
+            runs = {f"{stem} {describe_point(c.values)}": r for c, r in subject.finished}
         for name, run in runs.items():
             quoted.append((f"{name} seeds", str(len(run.seeds))))
             quoted.append((f"{name} minutes", f"{run.seconds / 60:.1f}"))

@@ -73,8 +73,11 @@ def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[S
         if compare and isinstance(subject, Results) and subject.measured_seeds:
             groups.setdefault(subject.experiment, {})[name] = subject
     named += [(f"{e}-comparison", Comparison(e, g)) for e, g in groups.items() if len(g) > 1]
-    slugs = distinct(re.sub(r"[^A-Za-z0-9]+", "-", n).strip("-")[:80] or "run" for n, _ in named)
-    return [Section(name, slug, each) for (name, each), slug in zip(named, slugs, strict=True)]
+    # Repeats are numbered in the order of the names, whatever the order of the arguments.
+    order = sorted(range(len(named)), key=lambda index: named[index][0])
+    plain = (re.sub(r"[^A-Za-z0-9]+", "-", named[i][0]).strip("-")[:80] or "run" for i in order)
+    slugs = dict(zip(order, distinct(plain), strict=True))
+    return [Section(name, slugs[index], each) for index, (name, each) in enumerate(named)]
 
 
 def check_verdicts(sections: Iterable[Section]) -> None:
