@@ -190,12 +190,16 @@ def test_a_copy_that_the_release_wrote_loads(name):
     assert flatten(request.settings).keys() <= flatten(built_in()[name].defaults).keys()
 
 
+def copy_of(name):
+    marks = () if name in ONE_OF_EACH_FAMILY else pytest.mark.slow
+    return pytest.param(f"my_{name.replace('-', '_')}", marks=marks)
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("name", ["new", *(f"my_{n.replace('-', '_')}" for n in RELEASED_PAPERS)])
-def test_a_file_that_the_release_wrote_runs(name, toys_command, check_figures):
+@pytest.mark.parametrize("name", ["new", *map(copy_of, RELEASED_PAPERS)])
+def test_a_file_that_the_release_wrote_runs(name, check_figures):
     unpack("copies.tar.xz")
-    done = toys_command("run", f"{name}.py", "--preset=smoke", "--workers=1", "--out=run")
-    assert done.returncode == 0, done.stderr
+    toys.run(f"{name}.py", preset="smoke", seeds=1, workers=0, out="run", progress=False)
     check_figures(Path("run/figures"), [".pdf"], "series")
 
 
