@@ -62,7 +62,7 @@ def fit_additive(embeddings: Embeddings, labels: Labels) -> Additive:
         raise InputError("Each concept's labels must run from 0 up, and leave no value out.")
     design = np.hstack([np.eye(len(c))[column] for c, column in zip(counts, labels.T, strict=True)])
     mean = embeddings.mean(0, dtype=float)
-    inverse = np.linalg.pinv(design, rtol=None)
+    inverse = np.linalg.pinv(design, 1e-10)
     solution = sum(inverse[:, rows] @ (embeddings[rows] - mean) for rows in _blocks(embeddings))
     parts = np.split(np.asarray(solution), np.cumsum([len(each) for each in counts])[:-1])
     return Additive(mean + sum(p.mean(0) for p in parts), [p - p.mean(0) for p in parts])
