@@ -218,8 +218,8 @@ def test_a_full_or_read_only_disk_gets_one_line_and_loses_nothing(line, undistur
     def files():
         return {p: p.read_bytes() for p in Path("cut").rglob("*") if p.is_file()}
 
-    def last_line(status, before_start):
-        command = launch(line, "--no-cache", every=30, preexec_fn=before_start)
+    def last_line(status, before_start, *flags):
+        command = launch(line, "--no-cache", *flags, every=30, preexec_fn=before_start)
         lines = finish(command, status).splitlines()
         (said,) = (each for each in lines if not each.startswith(("[", "Running")))
         assert {path: kept[path] for path in kept if path.name != "run.json"}.items() <= (
@@ -230,6 +230,7 @@ def test_a_full_or_read_only_disk_gets_one_line_and_loses_nothing(line, undistur
     finish(launch(line, "--seeds=1", "--no-cache", every=30))
     kept = files()
     assert last_line(1, full_disk).startswith("Error: File too large: ")
+    assert last_line(1, full_disk, "--workers=0").startswith("Error: File too large: ")
     Path("cut").chmod(0o555)
     assert "Permission denied" in last_line(1, without_privilege)
     Path("cut").chmod(0o755)
@@ -283,10 +284,10 @@ def test_two_runs_share_the_cache(line, undisturbed):
     assert len(toys.cache()["models"]) == 4
 
 
-def test_a_moved_run_takes_more_seeds_and_drops_its_old_figures(line, undisturbed):
+def test_a_moved_run_takes_more_seeds_and_drops_its_old_figures(line, undisturbed, toys_command):
     moved = Path(shutil.copytree(undisturbed, "elsewhere [é]"))
-    for name in ("loss.svg", "mine.svg"):
-        (moved / "figures" / name).write_text("of two seeds")
+    toys_command("plot", moved, "--experiment", line, "--format", "svg")
+    shutil.copy(moved / "figures/loss.svg", moved / "figures/mine.svg")
     assert "2 jobs to train" in finish(launch(line, "--seeds=3", every=30, out=moved))
     assert toys.load(moved).metrics["slope"][:2] == toys.load(undisturbed).metrics["slope"]
     assert [path.name for path in moved.glob("figures/*.svg")] == ["mine.svg"]

@@ -75,7 +75,10 @@ def test_options_that_exclude_ours_or_name_a_cluster_work(submit):
 )
 def test_a_hosts_only_process_takes_all_its_gpus(launcher, wanted, monkeypatch):
     given = {}
-    monkeypatch.setattr(os, "environ", launcher | {"CUDA_VISIBLE_DEVICES": "4,5,6,7"})
+    for name in [name for name in os.environ if name.startswith(("SLURM_", "OMPI_"))]:
+        monkeypatch.delenv(name)
+    for name, value in (launcher | {"CUDA_VISIBLE_DEVICES": "4,5,6,7"}).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setattr(jax.distributed, "initialize", given.update)
     hosts.join("auto", deterministic=False)
     assert given == wanted

@@ -8,6 +8,7 @@ step-00001200/arrays/       Orbax: the state and the snapshots, as NumPy arrays 
 import errno
 import hashlib
 import json
+import logging
 import os
 import re
 import shutil
@@ -220,9 +221,15 @@ def _disk_error(error: Exception, folder: Path) -> OSError | None:
     return None
 
 
+def _is_not_about_the_disk(record: logging.LogRecord) -> bool:
+    return _disk_error(Exception(record.getMessage()), Path()) is None
+
+
 def _checkpointer() -> Any:
     import orbax.checkpoint as ocp  # most of a second, which only workers should pay
 
+    # Orbax logs a traceback for a full disk before it raises the error that we report.
+    logging.getLogger("absl").addFilter(_is_not_about_the_disk)
     if jax.process_count() == 1:
         return ocp.Checkpointer(ocp.StandardCheckpointHandler())
     # Each host has whole arrays, and must not wait for the others.
