@@ -16,6 +16,14 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
+def has_mark(path: Path, mark: str) -> bool:
+    """Whether a file begins by saying that we wrote it."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark.encode() in file.read(200)
+
+
 class Outputs:
     """A folder with a hidden ledger of the files that we wrote in it, and their digests."""
 

@@ -171,13 +171,13 @@ def why_not_resumed(wanted: Manifest, stem: Path | None = None) -> str | None:
     """A sentence on the last folder that holds the same request, but from other code or files."""
     for folder in reversed(_candidates(wanted, stem)):
         with suppress(InputError):
-            held = Manifest.read(folder)
-            if held and held.settings.keys() - wanted.settings.keys():
-                reason = conflict(folder, wanted)
-            else:
-                same = held and not _other_request(folder, held, wanted)
-                reason = _outdated(held, wanted) if held and same else None
-            if reason:
+            if not (held := Manifest.read(folder)):
+                continue
+            other = _other_request(folder, held, wanted)
+            lost_a_setting = held.settings.keys() - wanted.settings.keys()
+            if other and not lost_a_setting:
+                continue
+            if reason := other or _outdated(held, wanted):
                 return f"{folder} {reason}, so it is kept and this run starts in a new folder."
     return None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from toys.errors import InputError, did_you_mean
 from toys.files.atomic import write_atomically
-from toys.files.outputs import Outputs
+from toys.files.outputs import Outputs, has_mark
 from toys.files.paths import local_path
 from toys.plotting.venues import page_for
 from toys.runs.results import Results
@@ -128,11 +128,8 @@ def _folder(out: str | Path) -> Path:
 
 
 def _refuse_foreign(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(200)
-        if start and _MARK.encode() not in start:
-            raise InputError(f"{path} was not written by toyworlds. Choose another --out.")
+    if path.is_file() and path.stat().st_size and not has_mark(path, _MARK):
+        raise InputError(f"{path} was not written by toyworlds. Choose another --out.")
 
 
 def _sealed(page: bytes) -> bytes:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from toys.files.outputs import Outputs
+from toys.files.outputs import Outputs, has_mark
 from toys.plotting.charts import Chart
 from toys.plotting.style import house_style
 from toys.plotting.venues import Page
@@ -83,14 +83,6 @@ def write_export(
             outputs.adopt([path.name])
         written += outputs.write({path.name: text.encode(errors="surrogateescape")})
     return written
-
-
-def has_mark(path: Path, mark: str) -> bool:
-    """Whether a file begins by saying that we wrote it."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return mark.encode() in file.read(200)
 
 
 def _tables(facts: Facts) -> dict[str, str]:

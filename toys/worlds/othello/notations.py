@@ -48,6 +48,11 @@ def _count_moves(text: str) -> int:
     return len(re.findall(_SQUARE, text, re.IGNORECASE))
 
 
+def _is_a_game(text: str) -> bool:
+    """Whether the text is a transcript from an opening, and longer than one turn."""
+    return bool(_TRANSCRIPT.fullmatch(text)) and _count_moves(text) > 2
+
+
 def from_text(text: str) -> Games:
     """PGN or transcripts.
 
@@ -90,7 +95,7 @@ def _without_list_numbers(text: str) -> str:
     """A number before a whole game numbers the game, and one before two moves numbers a turn."""
     numbered = [line for line in text.split("\n") if re.match(r"[ \t]*#?[ \t]*\d", line)]
     rests = [_LIST_NUMBER.sub("", line) for line in numbered]
-    is_list = any(_TRANSCRIPT.fullmatch(rest) and _count_moves(rest) > 2 for rest in rests)
+    is_list = any(map(_is_a_game, rests))
     has_turns = any(re.match(rf"(?i)[ \t]*\d+\.+[ \t]*{_SQUARE}", rest) for rest in rests)
     return _LIST_NUMBER.sub("", text) if is_list and not has_turns else text
 
@@ -104,8 +109,7 @@ def _without_separators(line: str) -> str:
     for index, part in enumerate(others[1::2]):
         if not (_ONLY_MOVES.fullmatch(part) or re.match(rf"(?i){_MOVE}\b|\s*$", part)):
             return "".join(parts + others[2 * index :])
-        is_a_game = _TRANSCRIPT.fullmatch(part) and _count_moves(part) > 2
-        parts.append(f",\f,{part}" if is_a_game else f" {part}")  # a form feed ends a game
+        parts.append(f",\f,{part}" if _is_a_game(part) else f" {part}")  # a form feed ends a game
     return "".join(parts)
 
 
@@ -127,12 +131,7 @@ def from_table(text: str) -> Games:
         rows = list(csv.reader(io.StringIO(text), delimiter=separator))
     except csv.Error as error:
         raise InputError(f"it is not a table ({error})") from None
-    columns = {
-        index
-        for row in rows
-        for index, cell in enumerate(row)
-        if _TRANSCRIPT.fullmatch(cell) and _count_moves(cell) > 2
-    }
+    columns = {index for row in rows for index, cell in enumerate(row) if _is_a_game(cell)}
     if len(columns) > 1 and len(rows) > 1:
         raise InputError("several of its columns hold moves. Keep only the one with whole games")
     if len(columns) != 1:

@@ -11,13 +11,13 @@ import ml_dtypes
 import numpy as np
 from jaxtyping import Float
 
-from toys.errors import InputError, did_you_mean
+from toys.errors import InputError
 from toys.files.archives import MAX_ARRAY_BYTES, Archive, reading
 from toys.files.tables import TABLE_SUFFIXES, read_table
 from toys.files.tensors import read_tensors
 from toys.worlds.vision.combinations import Labels
 from toys.worlds.vision.labels import MOST_VALUES as MOST_VALUES
-from toys.worlds.vision.labels import as_classes
+from toys.worlds.vision.labels import as_classes, require_concepts
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -73,14 +73,6 @@ def _checked(embeddings: np.ndarray) -> Float[np.ndarray, "count width"]:
     if not (finite := np.isfinite(embeddings).all(1)).all():
         raise InputError(f"row {finite.argmin()} of 'embeddings' is not finite")
     return embeddings
-
-
-def require_concepts(concepts: tuple[str, ...], known: Collection[str]) -> None:
-    """Refuse a concept that a file lacks, with the nearest that it has."""
-    for name in concepts:
-        if name not in known:
-            hint = did_you_mean(name, known).rstrip(".")
-            raise InputError(f"it has no concept {name!r} for world.concepts.{hint}")
 
 
 def _from_arrays(

@@ -16,8 +16,8 @@ from toys.errors import InputError
 from toys.files.archives import MAX_ARRAY_BYTES, Archive, reading
 from toys.files.tables import TABLE_SUFFIXES
 from toys.worlds.vision.combinations import Labels, cell_of, evenly_spaced
-from toys.worlds.vision.embedding_files import require_concepts
 from toys.worlds.vision.image_folders import labelled_files, read_picture
+from toys.worlds.vision.labels import require_concepts
 from toys.worlds.vision.sprites import Images
 
 DSPRITES = ("colour", "shape", "size", "orientation", "x", "y")

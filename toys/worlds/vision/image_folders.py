@@ -9,8 +9,7 @@ from PIL import Image, ImageOps
 from toys.errors import InputError
 from toys.files.tables import TABLE_SUFFIXES, read_table
 from toys.worlds.vision.combinations import Labels
-from toys.worlds.vision.embedding_files import require_concepts
-from toys.worlds.vision.labels import as_classes
+from toys.worlds.vision.labels import as_classes, require_concepts
 
 _FILE_COLUMNS = ("file", "file_name", "filename", "path", "image")
 

@@ -3,16 +3,25 @@
 import logging
 import unicodedata
 import warnings
+from collections.abc import Collection
 
 import numpy as np
 from jaxtyping import Int
 
-from toys.errors import InputError
+from toys.errors import InputError, did_you_mean
 
 MOST_VALUES = 256
 # What an empty cell becomes on its way through pandas, R or a spreadsheet.
 _GAPS = ("", "nan", "NaN", "NAN", "None", "<NA>", "NaT", "NA", "N/A", "n/a", "#N/A", "NULL", "null")
 _SHOWN = 12
+
+
+def require_concepts(concepts: tuple[str, ...], known: Collection[str]) -> None:
+    """Refuse a concept that a file lacks, with the nearest that it has."""
+    for name in concepts:
+        if name not in known:
+            hint = did_you_mean(name, known).rstrip(".")
+            raise InputError(f"it has no concept {name!r} for world.concepts.{hint}")
 
 
 def as_classes(name: str, column: np.ndarray) -> Int[np.ndarray, " rows"]:

@@ -9,6 +9,7 @@ _OPTION_OF = {"timelimit": "time", "mem_per_node": "mem"}
 # submitit and we rely on our own values of these.
 _OURS = {"job_name", "output", "error", "open_mode", "export", "signal", "array_inx", "wait"}
 _OURS |= {"requeue", "no_requeue"}
+_MEMORY = {"mem", "mem_per_cpu", "mem_per_gpu"}  # which exclude each other
 
 
 def _option(variable: str) -> str:
@@ -28,7 +29,7 @@ def passed_variables(sbatch: Mapping[str, str | int]) -> dict[str, str]:
     """
     taken = _OURS | _given(sbatch).keys()
     if any(option.startswith("mem") for option in taken):
-        taken |= {"mem", "mem_per_cpu", "mem_per_gpu"}
+        taken |= _MEMORY
     return {
         name: value
         for name, value in os.environ.items()
@@ -52,7 +53,7 @@ def script_options(
     options["ntasks_per_node"] = 1
     if "cpus_per_gpu" not in theirs:
         options["cpus_per_task"] = 4 if gpu else 1
-    if not theirs.keys() & {"mem", "mem_per_cpu", "mem_per_gpu"}:
+    if not theirs.keys() & _MEMORY:
         options["mem"] = f"{memory_bytes >> 20}M"
     if gpu and not any(key.startswith(("gres", "gpus")) for key in theirs.keys() - {"gres_flags"}):
         options["gres"] = "gpu:1"
