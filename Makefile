@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 RUNS ?= runs
 
-.PHONY: demo install test test-long test-full lint docs figures
+.PHONY: demo install test test-long test-full lint docs site figures
 
 demo: $(VENV)/installed  ## Install, then rerun one paper
 	$(BIN)/toys run origins-linear
@@ -27,6 +27,9 @@ lint: $(VENV)/installed-dev
 
 docs: $(VENV)/installed  ## Rewrite the docs' tables from the shipped results
 	$(BIN)/python scripts/docs_tables.py
+
+site: $(VENV)/installed-dev  ## Build the docs and the API reference into site/
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --builder html docs site/html --doctree-dir site/doctrees
 
 figures: $(VENV)/installed-dev  ## Remake every shipped run, or ONLY=some; repeat it to resume
 	$(BIN)/python -m scripts.ship "$(RUNS)" $(ONLY)

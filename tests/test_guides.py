@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from ast import literal_eval
 from pathlib import Path
 
 import nbformat
@@ -24,7 +25,7 @@ def examples(page, language):
     for _, name, text in blocks:
         if name:
             Path(name).write_text(text)
-    return "".join(text for kind, _, text in blocks if kind == language)
+    return "".join(text for kind, name, text in blocks if kind == language and not name)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,8 @@ def examples(page, language):
                 "runs/widths/figures/verdicts.pdf",
                 "runs/again/results.json",
                 "runs/mine/figures/belief.svg",
+                "runs/gru/figures/edits.pdf",
+                "runs/concepts/figures/sgd.pdf",
             ],
         ),
         (
@@ -45,6 +48,7 @@ def examples(page, language):
             ["plots/origins-linear-comparison/claims.pdf", "gallery.html", "paper/numbers.tex"],
         ),
         ("adapting.md", "python", []),
+        ("exploring.md", "python", ["board.png", "attention.png", "gates.png"]),
         ("python.md", "python", ["belief.pdf", "chain.html"]),
     ],
 )
@@ -58,11 +62,11 @@ def test_a_guide_works_as_written(page, language, products):
     assert all(Path(product).stat().st_size for product in products)
 
 
-def test_the_notebook_shows_a_table_a_working_probe_and_a_figure():
-    notebook = NotebookClient(nbformat.read(DOCS / "tour.ipynb", 4), timeout=600).execute()
-    table, probed, ablated, figure = (
-        cell.outputs[-1].data for cell in notebook.cells if cell.cell_type == "code"
-    )
-    assert "<table>" in table["text/html"]
-    assert float(probed["text/plain"]) > max(0.9, float(ablated["text/plain"]) + 0.1)
-    assert "image/png" in figure
+def test_the_notebook_finds_the_belief_and_loses_it_without_memory():
+    notebook = nbformat.read(DOCS / "notebooks/own-toy.ipynb", 4)
+    cells = NotebookClient(notebook, timeout=600).execute().cells
+    world, table, read, ablated = (c.outputs[-1].data for c in cells if c.cell_type == "code")
+    assert "holds" in table["text/html"]
+    assert "image/png" in world.keys() & read.keys()
+    whole, last_token = literal_eval(ablated["text/plain"]).values()
+    assert 0.4 < last_token < 0.8 < 0.95 < whole

@@ -16,10 +16,11 @@ import typer
 from jax.flatten_util import ravel_pytree
 
 import toys
-from toys import _released
+from toys import _released, explore, kit
 from toys.cli.main import app
 from toys.runs.loading.catalog import built_in
 from toys.runs.loading.request import make_request
+from toys.runs.pretrained import Pretrained
 from toys.runs.settings import flatten
 
 HERE = Path(__file__).parent
@@ -127,7 +128,8 @@ def members(kind):
 
 
 def public_surface():
-    for module, name in {*(("toys", name) for name in toys.__all__), *pinned_imports()}:
+    listed = {(each.__name__, name) for each in (toys, explore, kit) for name in each.__all__}
+    for module, name in listed | pinned_imports():
         found = getattr(importlib.import_module(module), name)
         if not hasattr(found, "model_fields"):
             yield from parameters(f"{module}.{name}", found)
@@ -135,8 +137,8 @@ def public_surface():
             yield from (f"{module}.{name} {field}".strip() for field in ("", *found.model_fields))
         else:
             yield f"toys.{name}"
-    for kind in (toys.Results, toys.Sweep):
-        yield from (f"{kind.__name__}.{field}" for field in kind.model_fields)
+    for kind in (toys.Results, toys.Sweep, Pretrained):
+        yield from (f"{kind.__name__}.{field}" for field in getattr(kind, "model_fields", ()))
         for name in members(kind):
             yield from parameters(f"{kind.__name__}.{name}", getattr(kind, name))
     for name, command in typer.main.get_command(app).commands.items():

@@ -5,8 +5,9 @@ from toys import _released
 _released.install()  # before any of the modules whose former names it restores
 
 from toys.errors import InputError, RunError
-from toys.runs.api import describe, estimate, experiments, inspect, run, sweep, write_config
+from toys.runs.api import describe, estimate, experiments, inspect, run, sweep, train, write_config
 from toys.runs.loading.templates import new
+from toys.runs.pretrained import pretrained
 from toys.runs.results import Results, load
 from toys.runs.storage.cache_listing import cache
 from toys.runs.sweeps.stored import Sweep, load_sweep
@@ -28,9 +29,11 @@ __all__ = [
     "load_sweep",
     "new",
     "plot",
+    "pretrained",
     "report",
     "run",
     "sweep",
     "table",
+    "train",
     "write_config",
 ]

@@ -107,7 +107,7 @@ MOVED: dict[str, list[str]] = {
     "worlds.maze_files": ["worlds.maze.files"],
     "worlds.maze_queries": ["worlds.maze.queries"],
     "worlds.maze_routes": ["worlds.maze.routes"],
-    "worlds.maze_tokens": ["worlds.maze.tokens"],
+    "worlds.maze_tokens": ["worlds.maze.tokens", "worlds.maze.words"],
     "worlds.mazes": ["worlds.maze.generators"],
     "worlds.mixed_concept": ["worlds.features.mixed_concept"],
     "worlds.othello": ["worlds.othello.rules"],

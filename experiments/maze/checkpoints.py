@@ -15,7 +15,8 @@ from toys.files.zanj import Zanj
 from toys.models.architecture import Architecture
 from toys.models.pretrained.gpt_files import BUFFERS, from_tensors
 from toys.models.transformer import Transformer
-from toys.worlds.maze.tokens import QUESTION, Token, vocabulary
+from toys.worlds.maze.tokens import QUESTION
+from toys.worlds.maze.words import Token, vocabulary
 
 from .mazes import world_of
 from .settings import Shared

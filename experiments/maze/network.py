@@ -19,7 +19,8 @@ from toys.training.optimizers import for_transformer
 from toys.worlds.maze.lattice import Lattice
 from toys.worlds.maze.queries import pack
 from toys.worlds.maze.routes import Judged, judge, route
-from toys.worlds.maze.tokens import FIRST_CELL, QUESTION, Token
+from toys.worlds.maze.tokens import QUESTION
+from toys.worlds.maze.words import FIRST_CELL, Token
 from toys.worlds.splits import first_copies
 
 from .checkpoints import load_zanj

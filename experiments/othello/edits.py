@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from toys.models.sites import observe
+from toys.models.sites import Edit, observe
 from toys.models.transformer import Transformer
 from toys.worlds.othello.edits import Changes, change_boards, game_keys
 
@@ -27,9 +27,12 @@ class Errors(NamedTuple):
 
 
 class Editor(NamedTuple):
-    """A schedule gives each layer's strength, as a multiple of that layer's mean norm."""
+    """A schedule gives each layer's strength, as a multiple of that layer's mean norm.
 
-    network: Transformer
+    A network that is not our transformer is edited at each block's output, whatever the `site`.
+    """
+
+    network: Any
     site: Literal["hook_attn_out", "hook_resid_post"]
 
     def probabilities(
@@ -52,12 +55,11 @@ class Editor(NamedTuple):
         errors = np.concatenate(parts, -1)
         return Errors(*(errors if errors.size else np.full((2, len(schedules), 1), np.nan)))
 
-    def floor(self, cases: Iterable[Changes]) -> Errors:
+    def floor(self, cases: Iterable[Changes], layers: int, width: int) -> Errors:
         """The errors with no edit against the board really played: what a perfect edit leaves."""
         unchanged = (changes._replace(legal_after=changes.legal_before) for changes in cases)
-        shape = self.network.architecture
-        any_vectors = random_vectors(jax.random.key(0), shape.layers, shape.width)
-        return self.errors(unchanged, any_vectors, np.zeros((1, shape.layers), np.float32))
+        any_vectors = random_vectors(jax.random.key(0), layers, width)
+        return self.errors(unchanged, any_vectors, np.zeros((1, layers), np.float32))
 
 
 def net_fraction(errors: float, unedited: float, floor: float) -> float:
@@ -91,23 +93,34 @@ def random_vectors(key: PRNGKeyArray, layers: int, width: int) -> Callable[[Chan
 
 
 @partial(jax.jit, static_argnames="site")
-def _edited(
-    network: Transformer, site: str, changes: Changes, vectors: Vectors, schedules: Array
-) -> Array:
+def _edited(network: Any, site: str, changes: Changes, vectors: Vectors, schedules: Array) -> Array:
+    units = vectors / (jnp.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
+    cached = isinstance(network, Transformer)
+    logits = _from_a_cache(network, site, changes) if cached else partial(_whole, network, changes)
+
+    def under(schedule: Array) -> Array:
+        return jax.nn.softmax(logits(schedule[:, None, None, None] * units[:, :, None]))
+
+    return jax.lax.map(under, schedules)  # type: ignore[no-any-return]
+
+
+def _from_a_cache(network: Transformer, site: str, changes: Changes) -> Callable[[Array], Array]:
+    """The last move's logits, given what to add. The earlier moves are read only once."""
     earlier = jnp.arange(changes.tokens.shape[1]) < changes.last[:, None]
     _, memory = network.remember(changes.tokens, earlier, room=1)
     token = jnp.take_along_axis(changes.tokens, changes.last[:, None], 1)[:, 0]
-    units = vectors / (jnp.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
+    return lambda added: observe(network.extend, memory, token, edit=_adding(site, added))[0][0]
 
-    def under(schedule: Array) -> Array:
-        added = schedule[:, None, None, None] * units[:, :, None]
-        edit = {
-            f"blocks.{layer}.{site}": partial(jnp.add, each) for layer, each in enumerate(added)
-        }
-        (logits, _), _ = observe(network.extend, memory, token, edit=edit)
-        return jax.nn.softmax(logits)
 
-    return jax.lax.map(under, schedules)  # type: ignore[no-any-return]
+def _whole(network: Any, changes: Changes, added: Float[Array, "layers games 1 width"]) -> Array:
+    """The same from any network, which reads each game again."""
+    at_last = (jnp.arange(changes.tokens.shape[1]) == changes.last[:, None])[..., None]
+    logits, _ = observe(network, changes.tokens, edit=_adding("hook_resid_post", added * at_last))
+    return jnp.sum(logits, 1, where=at_last)
+
+
+def _adding(site: str, added: Array) -> dict[str, Edit]:
+    return {f"blocks.{layer}.{site}": partial(jnp.add, each) for layer, each in enumerate(added)}
 
 
 @jax.jit

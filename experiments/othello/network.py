@@ -1,6 +1,7 @@
 """Othello-GPT: the job that trains or loads it, and its residual stream."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -24,14 +25,37 @@ from .games import Source
 from .settings import Shared
 
 Residuals = Float[Array, "layers positions width"]
+MakeNetwork = Callable[[Any, PRNGKeyArray], Any]  # from the settings, an untrained network
+STREAMS = "blocks.*.hook_resid_post"
 _CHECKPOINT_HINT = (
     "The published models need --preset paper. For another, world.side and model.* must be its "
     "own, including model.heads, which a minGPT file does not record."
 )
 
 
-def untrained(s: Shared, context: Context) -> Transformer:
-    return Transformer(architecture(s), key=context.key)
+def transformer(s: Shared, key: PRNGKeyArray) -> Transformer:
+    return Transformer(architecture(s), key=key)
+
+
+def check_network(s: Shared, make: MakeNetwork) -> None:
+    """Refuse a user's network that lacks what the probes and the edits read."""
+    shape = architecture(s)
+    if s.model.checkpoint:
+        raise InputError("model.checkpoint holds a transformer, so it cannot load your network.")
+
+    def run(key: PRNGKeyArray) -> Any:
+        return observe(make(s, key), jnp.ones((1, shape.context), int), read=STREAMS)
+
+    logits, streams = jax.eval_shape(run, jax.random.key(0))
+    found = {name: each.shape[1:] for name, each in streams.items()} | {"logits": logits.shape[1:]}
+    wanted = {
+        STREAMS.replace("*", str(n)): (shape.context, shape.width) for n in range(shape.layers)
+    }
+    if found != (wanted := wanted | {"logits": (shape.context, shape.vocabulary)}):
+        raise InputError(
+            f"For one game, model.layers and model.width ask your network for the shapes {wanted}, "
+            f"but it gives {found}."
+        )
 
 
 def architecture(s: Shared) -> Architecture:
@@ -40,15 +64,19 @@ def architecture(s: Shared) -> Architecture:
     return Architecture(vocabulary=moves + 1, context=moves - 1, **sizes)
 
 
-def training_flops(s: Shared, steps: Any) -> Any:
+def training_flops(s: Shared, steps: Any, network: Any = None) -> Any:
     """Multiplications and additions in the matrix products of that many steps."""
     shape = architecture(s)
     block = shape.width * (4 * shape.width + 2 * shape.mlp_width + 2 * shape.context)
-    per_token = 6.0 * (shape.layers * block + shape.width * shape.vocabulary)
-    return per_token * shape.context * s.train.batch_size * steps
+    products = shape.layers * block + shape.width * shape.vocabulary
+    if not isinstance(network, Transformer | None):  # a user's: one product for each parameter
+        products = sum(leaf.size for leaf in jax.tree.leaves(network))
+    return 6.0 * products * shape.context * s.train.batch_size * steps
 
 
-def network_job(s: Shared, source: Source) -> Job:
+def network_job(s: Shared, source: Source, make: MakeNetwork = transformer) -> Job:
+    if make is not transformer:
+        check_network(s, make)
     if s.model.checkpoint:
         try:
             loaded = load_gpt(s.model.checkpoint, architecture(s))
@@ -79,7 +107,7 @@ def network_job(s: Shared, source: Source) -> Job:
     # The last of the spaced steps is the trained network itself.
     snapshots = spaced_steps(s.train.steps, s.train.snapshots + 1, span=64)[:-1]
     return fit(
-        lambda context: untrained(s, context),
+        lambda context: make(s, context.key),
         loss,
         for_transformer(s.train),
         passes=s.train.passes,
@@ -93,7 +121,7 @@ def network_job(s: Shared, source: Source) -> Job:
 @jax.jit
 def read(network: Transformer, games: Truth) -> tuple[Array, Residuals]:
     """The logits, and the residual stream after each block with a row per position."""
-    logits, found = observe(network, games.tokens, read="blocks.*.hook_resid_post")
+    logits, found = observe(network, games.tokens, read=STREAMS)
     return logits, jnp.stack([stream.reshape(-1, stream.shape[-1]) for stream in found.values()])
 
 

@@ -13,7 +13,8 @@ from toys.runs.runner import plan_for
 from toys.worlds.maze.files import Written, as_line
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
-from toys.worlds.maze.tokens import FIRST_CELL, Token, by_slot
+from toys.worlds.maze.tokens import by_slot
+from toys.worlds.maze.words import FIRST_CELL, Token
 from toys_experiments.maze.maze_structure.method import halfway
 from toys_experiments.maze.maze_world_model.edge_code import edges_of
 from toys_experiments.maze.maze_world_model.steering import Cases

@@ -15,7 +15,7 @@ import toys
 from toys.runs.loading.request import make_request
 from toys.runs.settings import under
 from toys.worlds.maze.generators import Mazes
-from toys.worlds.maze.tokens import FIRST_CELL, Token, vocabulary
+from toys.worlds.maze.words import FIRST_CELL, Token, vocabulary
 from toys_experiments.maze.mazes import draw
 from toys_experiments.maze.network import network_jobs, solve_all
 

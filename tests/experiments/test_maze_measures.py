@@ -7,7 +7,8 @@ import pytest
 from toys.runs.metrics import flatten_measurements
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
-from toys.worlds.maze.tokens import FIRST_CELL, by_slot
+from toys.worlds.maze.tokens import by_slot
+from toys.worlds.maze.words import FIRST_CELL
 from toys_experiments.maze.maze_structure import walls
 from toys_experiments.maze.maze_structure.adjacency import edge_groups
 from toys_experiments.maze.maze_world_model import edge_code

@@ -112,7 +112,8 @@ def test_scores_count_only_positions_from_which_a_game_goes_on():
     )
 
 
-def test_an_edit_from_the_cache_is_an_edit_of_one_position_of_a_whole_pass():
+@pytest.mark.parametrize("site", ["hook_attn_out", "hook_resid_post"])
+def test_an_edit_is_one_of_one_position_of_a_whole_pass(site):
     world = Othello(4)
     known = jax.jit(lambda key: truth(world, world.sample(key, 6)))(KEY)
     changes = change_boards(world, KEY, known, kind="flip", moves=range(1, 9), centre=True)
@@ -120,11 +121,17 @@ def test_an_edit_from_the_cache_is_an_edit_of_one_position_of_a_whole_pass():
     network = jax.jit(lambda: jax.tree.map(lambda x: 9 * x, Transformer(shape, key=KEY)))()
     vectors = np.random.default_rng(0).normal(size=(2, 6, 8))
     second_block_only = schedules(np.array([1.0, 4.0]), [0.5])[1]
-    (found,) = Editor(network, "hook_attn_out").probabilities(changes, vectors, second_block_only)
+    # Wrapped, it is a user's network, which has no cache and is edited at each block's output.
+    edited = (
+        network
+        if site == "hook_attn_out"
+        else jax.tree_util.Partial(type(network).__call__, network)
+    )
+    (found,) = Editor(edited, "hook_attn_out").probabilities(changes, vectors, second_block_only)
 
     added = np.zeros((6, 11, 8))
     added[range(6), changes.last] = 2 * vectors[1] / np.linalg.norm(vectors[1], axis=1)[:, None]
-    edit = {"blocks.1.hook_attn_out": lambda x: x + added}
+    edit = {f"blocks.1.{site}": lambda x: x + added}
     logits = jax.jit(lambda: observe(network, changes.tokens, edit=edit)[0])()
     np.testing.assert_allclose(found, jax.nn.softmax(logits)[np.arange(6), changes.last], atol=1e-5)
 

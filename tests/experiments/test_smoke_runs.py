@@ -7,12 +7,18 @@ import json
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
 import toys
 from scripts.pin import PINNED, changed_metrics, record_of
+from toys.models.sites import observe
 from toys.runs.judging.verdicts import judge
 from toys.runs.loading.catalog import built_in
+from toys.training.program import Stream, stream_key
+from toys.worlds.othello.boards import swapped_for_white
+from toys_experiments.maze.mazes import SHOWN, draw
 
 # Theorems, closed forms, and claims about a control.
 CLAIMS_THAT_NEED_NO_LEARNING = {
@@ -79,6 +85,38 @@ def check_null(results):
         assert [rule for rule in met if not any(fnmatchcase(rule, each) for each in allowed)] == []
 
 
+def check_othello_probe(results):
+    """A user's probe reads the game that the run stored as the run's own probe did."""
+    world, played = results.world, results["game/played"][0]
+    tokens = 1 + np.searchsorted(world.token_squares, played[played >= 0])
+    reading = results.probe("mine").read(results.model(), tokens)[0]
+    black_to_move = world.replay(tokens[None]).after.black_to_move[0]
+    decoded = swapped_for_white(reading.argmax(-1), black_to_move)
+    assert np.mean(decoded == results["game/decoded"][0, : len(tokens)]) > 0.99
+
+
+def check_tensor_probe(results):
+    model, tokens, probe = results.model(), results.sample(2)["tokens"], results.probe("bilinear")
+    x = observe(model, tokens, read=probe.site)[1][probe.site]
+    along = np.einsum("gtw,scw->gtsc", x, probe.directions)
+    assert probe.site == f"blocks.{results.settings['factors.layer']}.hook_resid_post"
+    assert np.mean(probe.read(model, tokens).argmax(-1) == along.argmax(-1)) > 0.99
+
+
+def check_maze_probe(results):
+    key = jax.random.split(stream_key(0, Stream.MEASURE))[0]
+    prompts = draw(results.world, key, "test", SHOWN).prompts
+    reading = results.probe("rotary/walls").read(results.model(), prompts)
+    np.testing.assert_allclose(reading[:, -1, :, 1], results["rotary/walls/decoded"][0], atol=0.05)
+
+
+PROBES = {
+    "othello-linear": check_othello_probe,
+    "othello-tpr": check_tensor_probe,
+    "maze-structure": check_maze_probe,
+}
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("name", built_in())
 def test_a_smoke_run(name, toys_command, check_figures):
@@ -87,6 +125,8 @@ def test_a_smoke_run(name, toys_command, check_figures):
     results = toys.load("run")
     check_wiring(results, check_figures)
     check_pinned(results)
+    if name in PROBES:
+        PROBES[name](results)
     if name in OTHER_NULLS:
         results = toys.run(name, OTHER_NULLS[name], preset="smoke", seeds=3, progress=False)
     check_null(results)

@@ -36,9 +36,9 @@ def test_the_new_worlds_beliefs_are_those_of_summing_over_every_path(toy):
 
 def test_editing_the_world_retrains_and_editing_the_plot_does_not(toy, rewrite):
     before = identities(toy)
-    rewrite(toy, '"Exact filter"', '"Bayes"')
+    rewrite(toy, '"Network"', '"Model"')
     assert identities(toy) == before
-    rewrite(toy, "jnp.log(prior @ emit)", "2 * jnp.log(prior @ emit)")
+    rewrite(toy, "from_states(move, emit)", "from_states(emit, move)")
     assert identities(toy) != before
 
 
@@ -50,14 +50,18 @@ def test_editing_the_world_retrains_and_editing_the_plot_does_not(toy, rewrite):
             "tokens[:, :-1]), tokens)",
             r"(?s)in next_token_loss.*\(64, 16\)",
         ),
-        ("belief @ move, {", "belief @ move[:2], {", r"(?s)line \d+, in step.*shape"),
+        (
+            "from_states(move, emit)",
+            "from_states(move[:2], emit)",
+            r"(?s)line \d+, in world.*shape",
+        ),
         ("model(tokens[:, :-1])", "model(tokens[:, :-1] + 1)", "from 0 to 2"),
         ("]), tokens[:, 1:])", "]), tokens[:, 1:] - 1)", "from 0 to 2"),
         ('Metric("r2",', 'Metric("r3",', "trained/r3.*trained/r2"),
-        ('seen["beliefs"])\n        logits', 'seen["beliefs"][1:])\n        logits', "999"),
+        ('seen["beliefs"]).score', 'seen["beliefs"][1:]).score', "999"),
         (
-            "        return cross",
-            "        int(tokens[0, 0])\n        return cross",
+            "        return kit.cross",
+            "        int(tokens[0, 0])\n        return kit.cross",
             "traced by JAX",
         ),
         ("def measure(s, trained, key):", "def measure(s, trained, key)", r"toy.py, line \d+"),
@@ -112,6 +116,60 @@ def claims(s):
     rewrite(line, "\ndef claims(s):\n", registry)
     assert toys.describe(line)["claims"][0]["rule"] == "slope > 2.5 and slope < 0"
     assert toys.run(line, workers=0, progress=False).claims[0].verdict == "fails"
+
+
+def test_the_new_file_is_short_and_is_not_taken_for_a_paper(toy, line):
+    assert len(toy.read_text("utf-8").splitlines()) <= 60
+    assert {make_request(toy).scale, make_request(line, preset="paper").scale} == {"custom"}
+
+
+GRU = """
+from toys import kit
+BASED_ON = "othello-linear"
+def network(s, key):
+    return kit.RecurrentNetwork(13, s.model.width, layers=2, key=key)
+"""
+
+
+def test_a_papers_network_is_replaced_in_the_network_and_its_control():
+    Path("gru.py").write_text(GRU)
+    request = make_request("gru.py", preset="smoke")
+    plan = plan_for(request)
+    assert {type(plan.program(job).model).__name__ for job in ("network", "untrained")} == {
+        "RecurrentNetwork"
+    }
+    assert (request.scale, request.experiment.published) == ("modified", {})
+    assert request.experiment.departures[0] == "gru.py replaces `network`."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("layers=2", "layers=1", "model.layers and model.width ask"),
+        ("13", "12", r"'logits': \(11, 13\)"),
+        ("def network", "def netwrok", "changes nothing in othello-linear. Define network or"),
+        ("othello-linear", "othello-liner", "Did you mean 'othello-linear'"),
+    ],
+)
+def test_a_replacement_that_does_not_fit_is_refused_before_training(old, new, message):
+    Path("gru.py").write_text(GRU.replace(old, new))
+    with pytest.raises(toys.InputError, match=message):
+        toys.run("gru.py", **SMOKE)
+
+
+def test_a_papers_world_draws_from_a_users_distribution():
+    class FirstIsOn:
+        BASED_ON = "origins-linear"
+
+        def distribution(s, concepts, seed):
+            return np.indices((2,) * concepts)[0] / 2 ** (concepts - 1)
+
+    plan = plan_for(make_request(FirstIsOn, preset="smoke"))
+    _, tokens = plan.data("sgd-3", 0).sample(jax.random.key(0), 200)
+    assert set(tokens.tolist()) == {1, 3, 5, 7}
+    FirstIsOn.distribution = lambda s, concepts, seed: np.ones((2,) * concepts)
+    with pytest.raises(toys.InputError, match="the sum 8"):
+        plan_for(make_request(FirstIsOn, preset="smoke")).data("sgd-3", 0)
 
 
 def test_new_overwrites_nothing(toy):

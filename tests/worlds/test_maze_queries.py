@@ -7,7 +7,7 @@ import pytest
 from toys.worlds.maze.files import on_lattice, read_mazes
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.queries import pack
-from toys.worlds.maze.tokens import Token, vocabulary
+from toys.worlds.maze.words import Token, vocabulary
 
 KEY = jax.random.key(0)
 

@@ -7,7 +7,7 @@ import pytest
 from toys.worlds.maze.generators import Mazes, Solved
 from toys.worlds.maze.lattice import NOWHERE, Lattice
 from toys.worlds.maze.routes import judge, random_walk
-from toys.worlds.maze.tokens import FIRST_CELL, Token
+from toys.worlds.maze.words import FIRST_CELL, Token
 
 KEY = jax.random.key(0)
 END, OTHER = Token.PATH_END - FIRST_CELL, Token.SEMICOLON - FIRST_CELL

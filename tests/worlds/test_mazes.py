@@ -12,7 +12,8 @@ from toys import InputError
 from toys.worlds.maze.files import on_lattice, read_mazes
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
-from toys.worlds.maze.tokens import Token, tokenise, vocabulary
+from toys.worlds.maze.tokens import tokenise
+from toys.worlds.maze.words import Token, vocabulary
 
 KEY = jax.random.key(0)
 WORLDS = [

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from toys.analysis.probes.logistic import fit_multinomial, without_outliers
 from toys.analysis.probes.ridge import fit_ridge
@@ -30,6 +31,14 @@ class LinearProbe:
         if self.classes is None:
             return np.asarray(scores.reshape(shape))
         return np.asarray(self.classes[scores.reshape(*shape, -1).argmax(-1)])
+
+    def probabilities(self, activations: ArrayLike) -> np.ndarray:
+        """Each label's distribution over `classes`, on a new last axis."""
+        if self.classes is None:
+            raise InputError("This probe is a regression, so it has no classes. Call it instead.")
+        x = np.asarray(activations, float)
+        scores = (x @ self.weight + self.bias).reshape(*x.shape[:-1], *self.target_shape, -1)
+        return np.asarray(softmax(scores, -1))
 
     def score(self, activations: ArrayLike, targets: ArrayLike) -> float:
         """R² over all the targets together, or accuracy for classes."""

@@ -42,7 +42,7 @@ def lookup(
 ) -> Float[Array, "*batch width"]:
     """Rows of a small table. The gradient is a matmul, since colliding scatter-adds are slow."""
     check_ids(ids, len(table), "Token ids")
-    return _lookup(table, ids)
+    return _lookup(jnp.asarray(table), ids)
 
 
 @jax.custom_vjp

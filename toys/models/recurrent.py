@@ -11,7 +11,7 @@ from toys.models.cells import CELLS, State, States, scan_cell
 from toys.models.layers import Linear, lookup, uniform
 from toys.models.sites import NO_SITES, Sites
 from toys.models.spreading import spread
-from toys.models.token_checks import check_ids
+from toys.models.token_checks import as_batch, check_ids
 
 Tokens = Int[Array, "batch time"]
 Lengths = Int[Array, " batch"]
@@ -49,11 +49,26 @@ class EncoderDecoder(nnx.Module):
         self.readout = Linear(width, symbols, key=keys[4])
 
     def __call__(
-        self, tokens: Tokens, lengths: Lengths, targets: Tokens, *, sites: Sites = NO_SITES
+        self,
+        tokens: Tokens,
+        lengths: Lengths | None = None,
+        targets: Tokens | None = None,
+        *,
+        sites: Sites = NO_SITES,
     ) -> Logits:
-        return self.decode(self.encode(tokens, lengths, sites=sites), targets, sites=sites)
+        """The logits of what it writes. Without `targets` it is fed its own likeliest symbols."""
+        memory = self.encode(tokens, lengths, sites=sites)
+        if targets is None:
+            return self.write(memory, as_batch(tokens).shape[1], sites=sites)
+        return self.decode(memory, as_batch(targets), sites=sites)
 
-    def encode(self, tokens: Tokens, lengths: Lengths, *, sites: Sites = NO_SITES) -> State:
+    def encode(
+        self, tokens: Tokens, lengths: Lengths | None = None, *, sites: Sites = NO_SITES
+    ) -> State:
+        """The state after reading each sequence up to its length, which by default is its end."""
+        tokens = as_batch(tokens)
+        lengths = jnp.asarray(tokens.shape[1] if lengths is None else lengths)
+        lengths = jnp.broadcast_to(lengths, len(tokens))
         active = jnp.arange(tokens.shape[1]) < lengths[:, None]
         wait = ((0, 0), (0, self.delay))
         states = self._run(
@@ -70,6 +85,18 @@ class EncoderDecoder(nnx.Module):
         fed = jnp.pad(fed[:, :-1], ((0, 0), (1, 0)), constant_values=self.start)
         states = self._run(fed, jnp.ones(fed.shape, bool), memory, sites.within("decoder"))
         return sites("logits", self.readout(states[..., : self.width]).swapaxes(0, 1))
+
+    def write(self, memory: State, steps: int, *, sites: Sites = NO_SITES) -> Logits:
+        """The logits of a free-running decode."""
+        cell, drives = CELLS[self.cell], self.drive(self.embedding[...])
+        state, fed, logits = memory, jnp.full(len(memory), self.start), []
+        for step in range(steps):
+            echo = state[:, : self.width] @ self.weight[...] + self.bias[...]
+            here = sites.within(f"decoder.{step}")
+            state = cell(drives[fed], echo, state, jnp.ones(len(state), bool), here)
+            logits.append(self.readout(state[:, : self.width]))
+            fed = logits[-1].argmax(1) if self.feedback else jnp.full_like(fed, self.blank)
+        return sites("logits", jnp.stack(logits, 1))
 
     def _run(
         self, tokens: Tokens, active: Bool[Array, "batch time"], state: State, sites: Sites

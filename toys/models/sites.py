@@ -11,8 +11,11 @@ model, so the call composes with `jit`, `grad` and `vmap`. Only the activations 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, TypeVar
 
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from toys.errors import InputError, did_you_mean
@@ -77,16 +80,23 @@ def observe(
     model: Callable[..., Output],
     *inputs: Any,
     read: str | Iterable[str] = (),
-    edit: Mapping[str, Edit] | None = None,
+    edit: Mapping[str, Edit | Array | np.ndarray | float] | None = None,
 ) -> tuple[Output, dict[str, Array]]:
     """Call a model, or one of its methods; return its output and the activations read.
 
-    Each function in `edit` replaces its site's value for everything downstream. A site that is
-    both edited and read gives the edited value. `read="*"` shows every site.
+    `read` names sites, and may hold `*` wildcards: `read="*"` shows every site. `edit` replaces a
+    site's value for everything downstream, by a function of it or by an array that broadcasts to
+    it. A site that is both edited and read gives the edited value.
     """
-    if callable(read) or not all(map(callable, (edit or {}).values())):
-        raise InputError("`read` takes names, which may hold *, and `edit` a function by name.")
-    sites = Sites((read,) if isinstance(read, str) else tuple(read), dict(edit or {}))
+    if callable(read) or not isinstance(edit, Mapping | None):
+        raise InputError(
+            "`read` takes names, which may hold *, and `edit` a function or an array by name."
+        )
+    edits = {
+        name: each if callable(each) else partial(_constant, name, each)
+        for name, each in (edit or {}).items()
+    }
+    sites = Sites((read,) if isinstance(read, str) else tuple(read), edits)
     output = model(*inputs, sites=sites)
     for pattern in (*sites.reads, *sites.edits):
         if not any(fnmatchcase(name, pattern) for name in sites.visited):
@@ -94,3 +104,13 @@ def observe(
             model(*inputs, sites=every)
             raise InputError(f"No site is named {pattern!r}.{did_you_mean(pattern, every.visited)}")
     return output, sites.activations
+
+
+def _constant(name: str, replacement: Any, value: Array) -> Array:
+    try:
+        return jnp.broadcast_to(jnp.asarray(replacement, value.dtype), value.shape)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The edit of site {name!r} must be a function, or an array that fits the shape "
+            f"{value.shape}. It is {getattr(replacement, 'shape', type(replacement).__name__)}."
+        ) from None

@@ -15,6 +15,20 @@ from toys.errors import InputError
 _checking = jax.make_user_context(False)
 
 
+def as_batch(tokens: Any) -> Any:
+    """Tokens, or their mask, as an array of [batch, time]. One sequence becomes a batch of one."""
+    try:
+        array = tokens if hasattr(tokens, "ndim") else np.asarray(tokens)
+    except (TypeError, ValueError):
+        array = None
+    if array is None or array.dtype.kind in "UO" or array.ndim not in (1, 2) or not array.shape[-1]:
+        raise InputError(
+            "Tokens must be integers, as [batch, time] or as one sequence, and all sequences must "
+            "have one length. A world's `encode` turns text into tokens."
+        )
+    return array if array.ndim == 2 else array[None]
+
+
 def check_ids(
     ids: Int[Array, "*batch"], count: int, what: str, mask: Bool[Array, "*batch"] | None = None
 ) -> None:

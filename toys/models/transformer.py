@@ -21,14 +21,16 @@ from toys.errors import InputError
 from toys.models.architecture import Architecture, Norm
 from toys.models.attention import Attention, KeysValues, View
 from toys.models.layers import Projection, dropout, gelu, lookup, normal
+from toys.models.named_weights import NamedWeights
 from toys.models.sites import NO_SITES, Sites
 from toys.models.spreading import spread
+from toys.models.token_checks import as_batch
 
 Tokens = Int[Array, "batch time"]
 Mask = Bool[Array, "batch time"]
 Stream = Float[Array, "batch time width"]
 Logits = Float[Array, "batch time vocabulary"]
-_NORM_EPSILON = 1e-5
+NORM_EPSILON = 1e-5
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": gelu,
     "gelu_tanh": jax.nn.gelu,
@@ -55,7 +57,7 @@ class LayerNorm(nnx.Module):
         if self.kind == "layer":
             x -= x.mean(-1, keepdims=True)
         if self.kind != "none":
-            x *= jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + _NORM_EPSILON)
+            x *= jax.lax.rsqrt(jnp.square(x).mean(-1, keepdims=True) + NORM_EPSILON)
         x = sites("hook_normalized", x) * self.gain[...] + self.bias[...]
         return x.astype(self.gain.dtype)
 
@@ -100,7 +102,7 @@ class Block(nnx.Module):
         return sites("hook_resid_post", x), seen
 
 
-class Transformer(nnx.Module):
+class Transformer(nnx.Module, NamedWeights):
     """A GPT-style transformer, causal or bidirectional, with TransformerLens's sites.
 
     `mask` is false at padding, wherever it lies: nothing sees it, and it takes no position.
@@ -127,13 +129,18 @@ class Transformer(nnx.Module):
         sites: Sites = NO_SITES,
         key: PRNGKeyArray | None = None,
     ) -> Logits:
-        """Dropout acts only when there is a `key`."""
+        """The logits after each token. Dropout acts only when there is a `key`.
+
+        Tokens may be a list, and a single sequence is read as a batch of one.
+        """
+        tokens, mask = _batched(tokens, mask)
         return self._read(tokens, self._view(tokens, mask), None, sites, key)[0]
 
     def stream(
         self, tokens: Tokens, *, sites: Sites = NO_SITES, key: PRNGKeyArray | None = None
     ) -> Stream:
         """What the unembedding would be given, for a head of your own."""
+        tokens = as_batch(tokens)
         return self._encode(tokens, self._view(tokens, None), None, sites, key)[0]
 
     def remember(
@@ -142,6 +149,7 @@ class Transformer(nnx.Module):
         """The logits of a forward pass, and a key-value cache with `room` for more tokens."""
         if not self.architecture.causal:
             raise InputError("Only a causal transformer can continue from a memory.")
+        tokens, mask = _batched(tokens, mask)
         logits, layers = self._read(tokens, self._view(tokens, mask), None, sites, None)
         layers, filled = jax.tree.map(
             lambda x: jnp.pad(x, [(0, 0), (0, room)] + [(0, 0)] * (x.ndim - 2)),
@@ -188,6 +196,7 @@ class Transformer(nnx.Module):
 
         `sites` are those of the prompts. The new tokens see an edit through attention.
         """
+        prompts, mask = _batched(prompts, mask)
         self._check_length(prompts.shape[1] + steps - 1)
         logits, memory = self.remember(prompts, mask, room=steps, sites=sites)
         filled = memory.filled[:, len(self.architecture.prefix) :]
@@ -214,8 +223,6 @@ class Transformer(nnx.Module):
         return jnp.pad(flags, [(0, 0)] * (flags.ndim - 1) + [(count, 0)], constant_values=True)
 
     def _view(self, tokens: Tokens, mask: Mask | None) -> View:
-        if getattr(tokens, "ndim", None) != 2:
-            raise InputError("Tokens must be an array of [batch, time]. Try jnp.array([tokens]).")
         self._check_length(tokens.shape[1])
         view = self._own_view(tokens.shape[1], mask)
         if count := len(self.architecture.prefix):
@@ -266,6 +273,10 @@ class Transformer(nnx.Module):
             x, seen = block(x, view, earlier[index] if earlier else None, here, keys[index])
             layers.append(seen)
         return self.ln_final(x, sites.within("ln_final")), tuple(layers)
+
+
+def _batched(tokens: Tokens, mask: Mask | None) -> tuple[Tokens, Mask | None]:
+    return as_batch(tokens), None if mask is None else as_batch(mask)
 
 
 def _split(key: PRNGKeyArray | None, count: int) -> list[PRNGKeyArray | None]:

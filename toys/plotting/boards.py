@@ -27,6 +27,7 @@ def othello_board(
     *,
     changed: Bool[np.ndarray, " squares"],
     most: float,
+    changed_label: str = "Edited square",
 ) -> AxesImage:
     """Discs and legal moves, over squares shaded by a model's probability of playing there."""
     axes, side, squares = panel.axes, isqrt(len(colours)), range(len(colours))
@@ -46,7 +47,7 @@ def othello_board(
     for square in np.flatnonzero(changed):
         corner = columns[square] - 0.5, rows[square] - 0.5
         outline = Rectangle(corner, 1, 1, fill=False, edgecolor=COLOURS[1], zorder=3)
-        axes.add_patch(outline).set(linewidth=1.4, clip_on=False, label="Edited square")
+        axes.add_patch(outline).set(linewidth=1.4, clip_on=False, label=changed_label)
     look = {"color": COLOURS[4], "markeredgecolor": "black", "markeredgewidth": 0.4}
     axes.plot(columns[legal], rows[legal], "D", label="Legal on this board", **look)  # type: ignore[arg-type]
     return image

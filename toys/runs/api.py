@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from toys.errors import InputError
 from toys.files.paths import local_path
 from toys.runs.execution.resources import Resources
+from toys.runs.experiment import Handle
 from toys.runs.loading import catalog
 from toys.runs.loading.config_files import config_text
 from toys.runs.loading.request import make_request
@@ -25,12 +26,13 @@ from toys.runs.sweeps.stored import Sweep, load_sweep
 
 if TYPE_CHECKING:
     from toys.runs.execution.estimate import Estimate
+    from toys.training.job import Trained
 
 _NOT_RUN = "inconclusive", "", "not yet run"
 
 
 def run(
-    experiment: str | Path,
+    experiment: Handle,
     settings: Mapping[str, Any] | None = None,
     *,
     preset: str | None = None,
@@ -48,10 +50,11 @@ def run(
 ) -> Results:
     """Train, measure, judge and draw; or resume, if `out` holds the same run.
 
-    `settings` changes the preset by dotted key, over any `config` file. `workers` is the number of
-    CPU processes; 0 trains in this process with seeds under `vmap`, which is the default on an
-    accelerator. With a `cluster`, it is the number of jobs queued at once. Seeds that diverged are
-    listed in the result's `diverged`.
+    `experiment` is a built-in name, a `.py` file, or a module or object, which then runs in this
+    process. `settings` changes the preset by dotted key, over any `config` file. `workers` is the
+    number of CPU processes; 0 trains in this process with seeds under `vmap`, which is the default
+    on an accelerator. With a `cluster`, it is the number of jobs queued at once. Seeds that
+    diverged are listed in the result's `diverged`.
     """
     began = time.monotonic()
     if deterministic:
@@ -65,6 +68,7 @@ def run(
         sbatch=dict(sbatch or {}),
     )
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
+    resources = _within_reach(request.experiment, resources)
     from toys.runs.execution.progress import Progress
     from toys.runs.storage.folder import Manifest, check, default_folder, refuse_if_held
 
@@ -80,8 +84,40 @@ def run(
         return carry_out(partial(execute, request, folder, display, began=began), resources, load)
 
 
+def train(
+    experiment: Handle,
+    job: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    preset: str | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    cache: bool = True,
+    progress: bool = True,
+    device: str | None = None,
+) -> "Trained":
+    """Train one job and its parents, and measure nothing. By default, the experiment's first job.
+
+    The models are those that `run` trains, and the two share the cache. A long training resumes if
+    it is given a folder as `out`, which `run` can later finish.
+    """
+    request = make_request(experiment, settings, preset, 1, seed)
+    resources = _within_reach(request.experiment, Resources(device=device, cache=cache))
+    if _among_hosts():
+        raise InputError("`toys.train` is for one host. Use `toys.run` on several.")
+    from toys.runs.execution.progress import Progress
+
+    with Progress(shown=progress) as display:
+        display.stage("loading JAX")
+        from toys.runs.one_job import train_job
+        from toys.runs.runner import carry_out_alone
+
+        folder = None if out is None else local_path(out)
+        return carry_out_alone(partial(train_job, request, job, folder, display), resources)
+
+
 def sweep(
-    experiment: str | Path,
+    experiment: Handle,
     grid: Mapping[str, Iterable[Any]],
     settings: Mapping[str, Any] | None = None,
     *,
@@ -119,6 +155,7 @@ def sweep(
         cluster=cluster,
         sbatch=dict(sbatch or {}),
     )
+    resources = _within_reach(source, resources)
     from toys.runs.execution.progress import Progress
     from toys.runs.storage.folder import refuse_if_held
 
@@ -134,7 +171,7 @@ def sweep(
 
 
 def estimate(
-    experiment: str | Path,
+    experiment: Handle,
     settings: Mapping[str, Any] | None = None,
     *,
     preset: str | None = None,
@@ -148,6 +185,7 @@ def estimate(
     """The time, memory and disk that `run` would need. Nothing is trained or written."""
     request = make_request(experiment, settings, preset, seeds, first_seed, config)
     resources = Resources(workers=workers, device=device, cluster=cluster)
+    resources = _within_reach(request.experiment, resources)
     from toys.runs.execution.estimate import estimate_plan
     from toys.runs.execution.placement import place
     from toys.runs.runner import plan_for
@@ -157,7 +195,7 @@ def estimate(
     return estimate_plan(plan, len(request.seeds), placement)
 
 
-def describe(experiment: str | Path, *, preset: str = "quick") -> dict[str, Any]:
+def describe(experiment: Handle, *, preset: str = "quick") -> dict[str, Any]:
     """A paper, a preset's settings and claims, and the shipped verdicts, as `toys show --json`."""
     request = make_request(experiment, preset=preset)
     source, settings = request.experiment, request.settings
@@ -212,7 +250,7 @@ def _headline(source: Experiment) -> dict[str, Any] | None:
     }
 
 
-def write_config(experiment: str | Path, file: str | Path, *, preset: str = "quick") -> Path:
+def write_config(experiment: Handle, file: str | Path, *, preset: str = "quick") -> Path:
     """Write a preset's settings as TOML, YAML or JSON, to edit and then give to `run`."""
     path = local_path(file)
     create({path: config_text(describe(experiment, preset=preset), path)})
@@ -237,6 +275,18 @@ def inspect(file: str | Path) -> dict[str, int]:
     mazes = Path(file).suffix.lower() == ".zanj"
     mazes = mazes or parse_file(file, "games or mazes", maze_files.holds_mazes)
     return maze_files.totals(file) if mazes else othello_files.totals(file)
+
+
+def _within_reach(source: Experiment, resources: Resources) -> Resources:
+    """No other process can import an object, so it runs in this one."""
+    if source.given is None:
+        return resources
+    if resources.workers or resources.cluster:
+        raise InputError(
+            "An experiment that is an object runs in this process. For workers or a cluster, put "
+            "it in a .py file and give that file's path."
+        )
+    return replace(resources, workers=0)
 
 
 def _ask_for_determinism() -> None:

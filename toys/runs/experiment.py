@@ -6,7 +6,7 @@ among three modules, so that listing papers and checking settings do not import 
 spec.py
     PAPER       a `Paper`
     Settings    a `Section` whose defaults are the paper's
-    PRESETS     "smoke", "quick" and "paper", each a `Preset`
+    PRESETS     "quick", and usually "smoke" and "paper", each a `Preset`
     claims      (settings) -> Claims
     HEADLINE    optional: a `Headline`, if one claim has the kind "headline"
     PUBLISHED   optional: {metric: Published}
@@ -16,6 +16,8 @@ method.py
     jobs        (settings) -> {name: Job}, parents first
     measure     (settings, {name: Trained}, key) -> {name: number, array or such a dict}, for a seed
     sample      optional: (settings, {name: Trained}, key, count) -> {name: array}, from the world
+    world       optional: (settings) -> an object with `encode` and `decode`
+    probes      optional: (settings, {name: Trained}, key) -> {name: {layer: SiteProbe}}
 plots.py
     figures     (settings, Results) -> Charts
     replays     optional: (settings, Results) -> Replays, which a report's reader steps through
@@ -23,7 +25,16 @@ plots.py
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
+
+Handle = str | Path | object
+"""A built-in experiment's name, a `.py` file, or a module or object with the names above."""
+PARTS = {
+    "spec": ("PAPER", "HEADLINE", "Settings", "PRESETS", "claims", "PUBLISHED", "DEPARTURES"),
+    "method": ("jobs", "measure", "sample", "world", "probes"),
+    "plots": ("figures", "replays"),
+}
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ from toys.runs.execution.schedule import Schedule
 from toys.runs.execution.tasks import TaskRunner
 from toys.runs.execution.tracker import Tracker
 from toys.runs.loading.request import Request
+from toys.runs.rehearsal import rehearse
 from toys.runs.reporting.drawing import charts_of, draw
 from toys.runs.reporting.tables import counted
-from toys.runs.results import Results, load
+from toys.runs.results import Results, read_results
 from toys.runs.schema import save
 from toys.runs.settings import flatten
 from toys.runs.storage import compilation_cache, digests
@@ -48,21 +49,28 @@ def carry_out(
     reopen: Callable[[Path], Outcome],
 ) -> Outcome:
     """Take a run or a sweep to its end. `reopen` reads its folder on all hosts but the first."""
-
-    def lead() -> Outcome:
-        digests.refuse_stale_imports()
-        if resources.cache:
-            compilation_cache.trim()
-        with closing(work(placement)) as stages:
-            while True:
-                try:
-                    next(stages)
-                except StopIteration as end:
-                    return end.value  # type: ignore[no-any-return]
-                time.sleep(_POLL_SECONDS)
-
     with placed(resources) as placement:
+        lead = partial(_lead, work, placement)
         return together(placement.devices, lead, reopen) if jax.process_count() > 1 else lead()
+
+
+def carry_out_alone(work: Callable[[Placement], Stages[Outcome]], resources: Resources) -> Outcome:
+    """The same, for work that one host does."""
+    with placed(resources) as placement:
+        return _lead(work, placement)
+
+
+def _lead(work: Callable[[Placement], Stages[Outcome]], placement: Placement) -> Outcome:
+    digests.refuse_stale_imports()
+    if placement.resources.cache:
+        compilation_cache.trim()
+    with closing(work(placement)) as stages:
+        while True:
+            try:
+                next(stages)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
+            time.sleep(_POLL_SECONDS)
 
 
 def execute(
@@ -82,7 +90,7 @@ def execute(
     plan, seeds, cluster = plan_for(request), request.seeds, placement.resources.cluster
     workers = placement.workers(max(1, len(plan.jobs)) * len(seeds))
     estimate.refuse_too_many_workers(placement, workers)
-    with closing(_pool(request, plan, placement, workers)) as pool:
+    with closing(pool_for(request, plan, placement, workers)) as pool:
         progress.stage(f"tracing {len(plan.jobs)} jobs")
         code, files = digests.code_digest(request), digests.input_files(request)
         source = digests.source_digest(request.experiment)
@@ -113,6 +121,8 @@ def execute(
                 manifest.reused = reused + schedule.reused
                 manifest.write(folder)
 
+            if not cluster:  # whose login node may be far too small to measure
+                rehearse(request, plan, schedule.untrained, progress)
             lanes = f"{cluster} job" if cluster else "worker"
             where = counted(workers, f"{placement.name} {lanes}")
             progress.say(
@@ -124,6 +134,10 @@ def execute(
             progress.follow(tracker.counts if cluster else tracker.snapshot)
             try:
                 yield from schedule.run(pool, tracker, keep_time)
+                manifest.measuring_failed = schedule.began_measuring  # until its results are saved
+            except Exception:
+                manifest.measuring_failed = schedule.began_measuring
+                raise
             finally:
                 pool.close()
                 with suppress(OSError):  # which would hide the error that stopped the run
@@ -145,9 +159,8 @@ def execute(
                 inputs=manifest.inputs,
             )
             save(stored, arrays, folder)
-            own_file = request.experiment.path if request.experiment.file else None
-            outcome = load(folder, experiment=own_file)
-            manifest.code = digests.UNDRAWN + code
+            outcome = read_results(folder, request.experiment.handle)
+            manifest.code, manifest.measuring_failed = digests.UNDRAWN + code, False
             manifest.write(folder)
             if outcome.measured_seeds:
                 draw(partial(charts_of, outcome), folder / "figures")
@@ -156,7 +169,8 @@ def execute(
     return outcome
 
 
-def _pool(request: Request, plan: Plan, placement: Placement, workers: int) -> Pool:
+def pool_for(request: Request, plan: Plan, placement: Placement, workers: int) -> Pool:
+    """What will carry out the tasks."""
     if not workers:
         return Leader() if jax.process_count() > 1 else InProcess()
     few_steps = request.preset == "smoke" and all(j.steps <= _FEW_STEPS for j in plan.jobs.values())

@@ -20,12 +20,12 @@ from toys.files.archives import as_npz
 from toys.files.atomic import drafted
 from toys.files.outputs import Outputs
 from toys.runs.claims import Kind
-from toys.runs.experiment import Headline
+from toys.runs.experiment import Handle, Headline
 from toys.runs.metrics import Metric
 
 FORMAT = 1
 Verdict = Literal["holds", "fails", "inconclusive"]
-Scale = Literal["paper", "reduced", "analogue", "modified"]
+Scale = Literal["paper", "reduced", "analogue", "modified", "custom"]
 
 
 class Stored(BaseModel):
@@ -170,7 +170,7 @@ class StoredRun(Stored):
     headline: Headline | None = None
     warnings: list[str] = []  # about the measurements, such as a fit that did not converge
     _folder: Path = PrivateAttr()
-    _source: Path | None = PrivateAttr(None)
+    _source: Handle | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _every_seed_has_its_values(self) -> Self:
@@ -178,18 +178,19 @@ class StoredRun(Stored):
             raise ValueError("the metrics must have one value for each seed")
         return self
 
-    def attach(self, folder: Path, source: str | Path | None) -> None:
-        """Say where the arrays are, and which file of the user's may be run to draw or load."""
+    def attach(self, folder: Path, source: Handle | None) -> None:
+        """Say where the arrays are, and which code of the user's may be run to draw or load."""
         self._folder = folder.resolve()
-        self._source = None if source is None else Path(source).expanduser().resolve()
+        is_path = isinstance(source, str | Path)
+        self._source = Path(str(source)).expanduser().resolve() if is_path else source
 
     @property
     def folder(self) -> Path:
         return self._folder
 
     @property
-    def experiment_file(self) -> Path | None:
-        """The user's file that the caller has allowed to be run, if any."""
+    def experiment_file(self) -> Handle | None:
+        """The user's file or object that the caller has allowed to be run, if any."""
         return self._source
 
     @property
@@ -319,9 +320,7 @@ def read_stored(kind: type[AnyStored], path: Path) -> AnyStored:
         raise InputError(f"{path} is damaged at {where or 'its top'}: {problem['msg']}.") from None
 
 
-def read_run(
-    kind: type[AnyRun], folder: str | Path, experiment: str | Path | None = None
-) -> AnyRun:
+def read_run(kind: type[AnyRun], folder: str | Path, experiment: Handle | None = None) -> AnyRun:
     """Read a finished run's `results.json`, or say why the folder holds none."""
     folder = Path(folder).expanduser()
     path = folder / "results.json"

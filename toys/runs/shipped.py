@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from toys.runs.loading.catalog import built_in, package_folder
+from toys.runs.loading.catalog import built_in
+from toys.runs.loading.packages import package_folder
 from toys.runs.loading.source import Experiment
 from toys.runs.results import Results, load
 

@@ -133,8 +133,7 @@ class Store:
                 arrays = checkpointer.restore(folder / "arrays")
         except (ValueError, EOFError, BadZipFile) as error:
             raise RunError(f"The checkpoint {folder} cannot be read: {error}") from None
-        leaves = [_to_device(arrays, name, like) for name, like in named_leaves(shapes).items()]
-        tree = jax.tree.unflatten(jax.tree.structure(shapes), leaves)
+        tree = filled(shapes, arrays)
         waiting = [name for name in history if name.startswith(_PENDING)]
         pending = {name.removeprefix(_PENDING): np.stack(history.pop(name)) for name in waiting}
         facts = status.diverged_at, status.devices, status.lineage, pending
@@ -255,6 +254,14 @@ def _write_arrays(folder: Path, arrays: dict[str, np.ndarray]) -> None:
         except ValueError as error:
             raise _disk_error(error, Path(scratch).parent) or error from None
         shutil.move(written, folder)
+
+
+def filled(shapes: PyTree, arrays: dict[str, np.ndarray], prefix: str = "") -> PyTree:
+    """A tree of those shapes, from arrays that are named by `prefix` and their dotted paths."""
+    leaves = [
+        _to_device(arrays, prefix + name, like) for name, like in named_leaves(shapes).items()
+    ]
+    return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
 
 def _to_device(arrays: dict[str, np.ndarray], name: str, like: Any) -> jax.Array:

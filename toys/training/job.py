@@ -11,6 +11,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
+from toys.training.parameters import join_parameters, split_parameters
+
 Metrics = Mapping[str, Array]
 
 
@@ -23,7 +25,9 @@ class Context(NamedTuple):
     parents: Mapping[str, Any]
 
 
-_Evaluation = Callable[[Any, Context], tuple[Array, PyTree]]  # a loss and its gradient
+# Of a model's parameters and the rest of it: the loss, and the rest as the loss has left it.
+_Objective = Callable[[PyTree, PyTree, Context], tuple[Array, PyTree]]
+_Evaluation = Callable[[PyTree, PyTree, Context], tuple[tuple[Array, PyTree], PyTree]]
 
 
 def _no_update(state: PyTree, context: Context) -> tuple[PyTree, Metrics]:
@@ -70,20 +74,30 @@ def fit(
 ) -> Job:
     """The usual job: minimise `loss(model, context)`. The options are the fields of `Job`.
 
+    Only parameters are optimised. What the loss does to an NNX module's other state, such as batch
+    statistics and dropout's keys, is carried on to the next step.
+
     `passes` is gradient accumulation: each step averages so many calls of the loss, with different
-    keys. With `bfloat16`, the loss gets a rounded copy of the model on a GPU or TPU.
+    keys. With `bfloat16`, the loss gets rounded parameters on a GPU or TPU.
     """
-    evaluate = _rounded_on_accelerators(loss) if bfloat16 else jax.value_and_grad(loss)
+
+    def objective(parameters: PyTree, rest: PyTree, context: Context) -> tuple[Array, PyTree]:
+        model = join_parameters(parameters, rest)
+        value = loss(model, context)
+        return value, split_parameters(model)[1] if jax.tree.leaves(rest) else rest
+
+    evaluate = _rounded_on_accelerators(objective) if bfloat16 else _with_gradient(objective)
     evaluate = _averaged(evaluate, passes) if passes > 1 else evaluate
 
     def start(context: Context) -> dict[str, Any]:
         model = init(context)
-        return {"model": model, "optimizer": optimizer.init(model)}
+        return {"model": model, "optimizer": optimizer.init(split_parameters(model)[0])}
 
     def step(state: dict[str, Any], context: Context) -> tuple[dict[str, Any], Metrics]:
-        value, gradient = evaluate(state["model"], context)
-        updates, moments = optimizer.update(gradient, state["optimizer"], state["model"])
-        model = optax.apply_updates(state["model"], updates)
+        parameters, rest = split_parameters(state["model"])
+        (value, rest), gradient = evaluate(parameters, rest, context)
+        updates, moments = optimizer.update(gradient, state["optimizer"], parameters)
+        model = join_parameters(optax.apply_updates(parameters, updates), rest)
         return {"model": model, "optimizer": moments}, {"loss": value}
 
     return Job(init=start, step=step, model=lambda state: state["model"], **options)
@@ -101,23 +115,32 @@ def pass_keys(key: PRNGKeyArray, passes: int) -> PRNGKeyArray:
     return jax.random.split(key, passes) if passes > 1 else key[None]
 
 
-def _rounded_on_accelerators(loss: Callable[[Any, Context], Array]) -> _Evaluation:
-    def rounded(model: Any, context: Context) -> Array:
-        return loss(jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16), model), context)
+def _with_gradient(objective: _Objective) -> _Evaluation:
+    return jax.value_and_grad(objective, has_aux=True)
+
+
+def _rounded_on_accelerators(objective: _Objective) -> _Evaluation:
+    def rounded(parameters: PyTree, rest: PyTree, context: Context) -> tuple[Array, PyTree]:
+        parameters = jax.tree.map(lambda leaf: leaf.astype(jnp.bfloat16), parameters)
+        return objective(parameters, rest, context)
 
     # The traced program holds both branches, so a job's identity does not depend on the device.
-    branches = {"cpu": jax.value_and_grad(loss), "default": jax.value_and_grad(rounded)}
+    branches = {"cpu": _with_gradient(objective), "default": _with_gradient(rounded)}
     return partial(jax.lax.platform_dependent, **branches)
 
 
 def _averaged(evaluate: _Evaluation, passes: int) -> _Evaluation:
-    def mean(model: Any, context: Context) -> Any:
-        def add(total: PyTree, key: PRNGKeyArray) -> tuple[PyTree, None]:
-            part = evaluate(model, context._replace(key=key))
-            return jax.tree.map(lambda a, b: a + b / passes, total, part), None
+    def mean(parameters: PyTree, rest: PyTree, context: Context) -> Any:
+        def add(carry: PyTree, key: PRNGKeyArray) -> tuple[PyTree, None]:
+            total, rest = carry
+            (value, rest), gradient = evaluate(parameters, rest, context._replace(key=key))
+            return (jax.tree.map(lambda a, b: a + b / passes, total, (value, gradient)), rest), None
 
-        zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, model)
-        return jax.lax.scan(add, zeros, pass_keys(context.key, passes))[0]
+        zeros = jnp.zeros(()), jax.tree.map(jnp.zeros_like, parameters)
+        (value, gradient), rest = jax.lax.scan(add, (zeros, rest), pass_keys(context.key, passes))[
+            0
+        ]
+        return (value, rest), gradient
 
     return mean
 

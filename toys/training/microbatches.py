@@ -8,6 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
+from toys.errors import InputError
+from toys.training.parameters import split_parameters
+
 Loss = Callable[[Any, Any], Float[Array, ""]]
 
 
@@ -33,6 +36,11 @@ def in_microbatches(loss: Loss, size: int | None) -> Loss:
 
     # The gradient is formed on the way forward, so that no part's activations outlive it.
     def forward(model: PyTree, batch: PyTree) -> Any:
+        if jax.tree.leaves(split_parameters(model)[1]):
+            raise InputError(
+                "A model with random keys or batch statistics cannot train in microbatches, which "
+                "would not update them. Set train.microbatch=none."
+            )
         return jax.lax.platform_dependent(model, batch, cpu=in_parts, default=evaluate)
 
     def backward(gradient: PyTree, factor: Array) -> tuple[PyTree, None]:

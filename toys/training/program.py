@@ -82,6 +82,10 @@ class Program:
     def first_step(self, inputs: Inputs) -> tuple[PyTree, Metrics]:
         return self._step(self._start(inputs), inputs, jnp.int32(0))
 
+    def untrained(self, seed: int, data: Any, parents: dict[str, Any]) -> Any:
+        """The model before its first step."""
+        return self.job.model(self.single.start(Inputs(jnp.uint32(seed), data, parents)))
+
     def _context(self, stream: Stream, inputs: Inputs, index: Array) -> Context:
         key = stream_key(inputs.seed, stream, self.generation)
         return Context(key, index, inputs.data, inputs.parents)
@@ -171,6 +175,13 @@ class Program:
     def model(self) -> PyTree:
         """The model's shapes."""
         return jax.eval_shape(self.job.model, self.state)
+
+    @cached_property
+    def history_row(self) -> dict[str, Any]:
+        """The shapes of what is recorded at each stop."""
+        arguments = self.state, self.inputs, jax.ShapeDtypeStruct((), jnp.int32)
+        stepped = self._traced_step.eval_shape(*arguments)[1] if self.job.steps else {}
+        return {**stepped, **self._traced_record.eval_shape(*arguments)}
 
     @cached_property
     def _jaxprs(self) -> tuple[Any, Any, Any]:

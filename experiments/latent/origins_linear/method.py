@@ -1,6 +1,6 @@
 """Train lookup tables for each row of the paper's tables, and compare their steering vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
+from numpy.typing import ArrayLike
 
 from toys.analysis.geometry.steering_vectors import steering
 from toys.models.minimal.lookup_tables import LookupTables
@@ -20,19 +21,24 @@ from toys.worlds.randomness import generator_of
 
 from .spec import COSINES, Row, Settings, tables
 
+Distribution = Callable[[Settings, int, int], ArrayLike]  # of so many concepts, for a seed
+
 
 # === Section 5.1: the latent conditional model, and its training ===
-def jobs(s: Settings) -> dict[str, Job]:
-    return {row.name: job(s, row) for table in tables(s).values() for row in table}
+def jobs(s: Settings, *, distribution: Distribution | None = None) -> dict[str, Job]:
+    """A user's `distribution` of the concepts takes the place of the random Bayesian network."""
+    return {row.name: job(s, row, distribution) for table in tables(s).values() for row in table}
 
 
-def job(s: Settings, row: Row) -> Job:
-    world = partial(
-        random_world,
-        **s.world.model_dump() | {"concepts": row.concepts},
-        mask_pool=row.mask_pool,
-        token_share=row.token_share,
-    )
+def job(s: Settings, row: Row, distribution: Distribution | None = None) -> Job:
+    def world(seed: int) -> ConceptWorld:
+        return random_world(
+            seed,
+            **s.world.model_dump() | {"concepts": row.concepts},
+            mask_pool=row.mask_pool,
+            token_share=row.token_share,
+            joint=distribution(s, row.concepts, seed) if distribution else None,
+        )
 
     def init(context: Context) -> LookupTables:
         sizes = 3**row.concepts, 2**row.concepts, row.width

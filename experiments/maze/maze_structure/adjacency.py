@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float
 from toys.analysis.batching import map_in_batches, take
 from toys.models.transformer import Transformer
 from toys.worlds.maze.lattice import NOWHERE, Lattice
-from toys.worlds.maze.tokens import EDGE_SPAN, EDGE_TOKENS, FIRST_CELL, by_slot
+from toys.worlds.maze.tokens import EDGE_SPAN, EDGE_TOKENS, by_slot
+from toys.worlds.maze.words import FIRST_CELL
 
 from ..mazes import BATCH, LONG_PATH, Problems
 from ..network import patterns

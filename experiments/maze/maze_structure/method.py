@@ -1,7 +1,7 @@
 """Train maze solvers, and look for the maze in their activations, embeddings and attention."""
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import jax
@@ -11,15 +11,17 @@ from jaxtyping import Array, PRNGKeyArray
 
 from toys.analysis.batching import map_in_batches, rows, take
 from toys.analysis.geometry.grids import gaps
+from toys.analysis.probes.at_site import SiteProbe
+from toys.analysis.probes.logistic import fit_whitened_logistic
 from toys.errors import InputError
 from toys.models.transformer import Transformer
 from toys.training.job import Job, Trained
 from toys.worlds.maze.edits import solve
 from toys.worlds.maze.files import on_lattice, read_mazes
-from toys.worlds.maze.generators import Solved
+from toys.worlds.maze.generators import Mazes, Solved
 from toys.worlds.maze.lattice import NOWHERE, Lattice
 from toys.worlds.maze.routes import Judged, judge, random_walk, route
-from toys.worlds.maze.tokens import FIRST_CELL, Token
+from toys.worlds.maze.words import FIRST_CELL, Token
 from toys.worlds.splits import belongs
 
 from ..mazes import BATCH, LONG_PATH, SHOWN, Problems, canonical, draw, pose, world_of
@@ -177,6 +179,37 @@ def halfway(steps: np.ndarray, values: list[float], start: float) -> float:
     first = int(np.argmax(np.array(values) >= middle))
     pair = slice(max(first - 1, 0), first + 1)
     return float(np.interp(middle, values[pair], steps[pair]))
+
+
+# === For exploring a run from Python ===
+def world(s: Settings) -> Mazes:
+    return world_of(s.world)
+
+
+def probes(
+    s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray
+) -> dict[str, dict[int, SiteProbe]]:
+    """The probes of <PATH_START>. A run does not store them, so each is fitted when first used."""
+
+    @cache
+    def fitted(scheme: str, layer: int) -> Any:
+        mazes = draw(world(s), jax.random.split(key)[0], "train", s.analysis.probe_mazes)
+        residuals = walls.readings(trained[scheme].model, mazes).residuals
+        x = residuals[:, layer, walls.PATH_START]
+        return fit_whitened_logistic(x, np.asarray(mazes.maze.layout))
+
+    def probe(scheme: str, layer: int) -> SiteProbe:
+        def classify(x: np.ndarray) -> np.ndarray:
+            is_open = fitted(scheme, layer)(x)
+            return np.stack([1 - is_open, is_open], -1)
+
+        site = f"blocks.{layer}.hook_resid_post"
+        return SiteProbe(site, ("wall", "open"), s.model.width, classify)
+
+    return {
+        f"{scheme}/walls": {layer: probe(scheme, layer) for layer in range(s.model.layers)}
+        for scheme in s.model.positions
+    }
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:

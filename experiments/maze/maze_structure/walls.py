@@ -13,7 +13,8 @@ from toys.analysis.probes.logistic import fit_whitened_logistic
 from toys.analysis.probes.ridge import fit_ridge
 from toys.models.transformer import Transformer
 from toys.worlds.maze.lattice import NOWHERE, Lattice
-from toys.worlds.maze.tokens import Token, by_slot
+from toys.worlds.maze.tokens import by_slot
+from toys.worlds.maze.words import Token
 
 from ..mazes import BATCH, SHOWN, Problems
 from ..network import read

@@ -15,7 +15,8 @@ from toys.analysis.probes.ridge import fit_ridge
 from toys.models.sites import observe
 from toys.models.transformer import Transformer
 from toys.worlds.maze.lattice import NOWHERE, Lattice
-from toys.worlds.maze.tokens import EDGE_TOKENS, Token, by_slot
+from toys.worlds.maze.tokens import EDGE_TOKENS, by_slot
+from toys.worlds.maze.words import Token
 
 from ..mazes import BATCH, Problems
 from ..network import cell_embeddings, patterns, read

@@ -13,6 +13,7 @@ from jaxtyping import Array, PRNGKeyArray
 from toys.analysis.batching import batches, take
 from toys.analysis.dictionaries.sparse_autoencoder import dictionary_job, quality
 from toys.training.job import Context, Job, Trained
+from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import NOWHERE
 from toys.worlds.maze.tokens import EDGE_TOKENS
 
@@ -145,6 +146,11 @@ def examine(
     strength = FeatureEdits(trial, dictionary, code).best_strength(s.analysis.strengths)
     edits = FeatureEdits(steering, dictionary, code).compare(strength) | {"add/strength": strength}
     return found | {"all": edits | {"latents": code.latents.sum(1).mean()}}
+
+
+# === For exploring a run from Python ===
+def world(s: Settings) -> Mazes:
+    return world_of(s.world)
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:

@@ -41,7 +41,7 @@ def against_compute(s: Settings, run: Trained, *games: GameSet) -> dict[str, Any
     """Legal moves and the board at each snapshot, given training, validation and test games."""
     stages = dict(sorted({**run.snapshots, s.train.steps: run.model}.items()))
     legal, probed = np.transpose([score_stage(each, *games) for each in stages.values()])
-    flops = training_flops(s, np.array([*stages]))
+    flops = training_flops(s, np.array([*stages]), run.model)
     return {"flops": flops, "legal": legal, "least-squares": probed}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from toys.analysis.batching import total
+from toys.analysis.probes.at_site import SiteProbe
 from toys.analysis.probes.ridge import Ridge
 from toys.analysis.probes.softmax import Probe, at_site, centred, per_site, probe_job, scores
 from toys.models.transformer import Transformer
@@ -21,9 +22,10 @@ from toys.worlds.othello.rules import Othello
 
 from ..edits import Editor, Vectors, draw_cases, net_fraction, random_vectors, schedules
 from ..games import GameSet, Source
-from ..network import examples, network_job, read, untrained
+from ..network import MakeNetwork, examples, network_job, read, transformer
 from ..scores import guesses, play, summed_norms, tally
 from ..settings import EDITS
+from ..site_probes import COLOURS, RELATIVE, site_probes, stream_scales
 from .baselines import against_compute, baselines
 from .illustrations import example, first_game
 from .spec import Settings
@@ -48,7 +50,7 @@ READERS = {
 }
 
 
-def jobs(s: Settings) -> dict[str, Job]:
+def jobs(s: Settings, *, network: MakeNetwork = transformer) -> dict[str, Job]:
     source = Source(s.world, s.model.checkpoint)
 
     def init(context: Context) -> dict[str, Probe]:
@@ -62,7 +64,7 @@ def jobs(s: Settings) -> dict[str, Job]:
 
     def batch(context: Context) -> dict[str, Any]:
         games = source.batch(context, s.probe.batch_size)
-        streams = {name: read(network, games)[1] for name, network in context.parents.items()}
+        streams = {name: read(each, games)[1] for name, each in context.parents.items()}
         return {
             name: examples(streams[reader.network], getattr(games, reader.target), games)
             for name, reader in READERS.items()
@@ -70,8 +72,8 @@ def jobs(s: Settings) -> dict[str, Job]:
 
     parents = {"network": "network", "untrained": "untrained"}
     return {
-        "network": network_job(s, source),
-        "untrained": Job(init=partial(untrained, s)),
+        "network": network_job(s, source, network),
+        "untrained": Job(init=lambda context: network(s, context.key)),
         "probes": probe_job(
             init, batch, adamw(s.probe), steps=s.probe.steps, data=source.data, parents=parents
         ),
@@ -190,7 +192,7 @@ def score_edits(
     *by_layer, unedited = errors.mean(1)
     noise = random_vectors(key, layers, s.model.width)
     random = editor.errors(test, noise, chosen).top.mean(1)
-    floor = editor.floor(test).top.mean()
+    floor = editor.floor(test, layers, s.model.width).top.mean()
     probabilities = editor.probabilities(test[0], towards(test[0]), chosen)
     return {
         "errors": by_layer[first],
@@ -207,6 +209,23 @@ def score_edits(
         "random-by-first-layer": random[:-1],
         "cases": errors.shape[1],
         "example": example(world, test[0], probabilities, first),
+    }
+
+
+# === For exploring a run from Python ===
+def world(s: Settings) -> Othello:
+    return Othello(s.world.side)
+
+
+def probes(
+    s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray
+) -> dict[str, dict[int, SiteProbe]]:
+    stacks, scales = trained["probes"].model, stream_scales(s, trained["network"].model, key)
+    classes = {"board": RELATIVE, "colours": COLOURS, "flipped": ("unchanged", "flipped")}
+    return {
+        name: site_probes(s, stacks[name], scales, range(s.model.layers), classes[reader.target])
+        for name, reader in READERS.items()
+        if reader.network == "network"
     }
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 
 from toys.analysis.batching import total
 from toys.analysis.geometry import grids
+from toys.analysis.probes.at_site import SiteProbe
 from toys.analysis.probes.softmax import (
     Examples,
     LowRankProbe,
@@ -30,8 +31,9 @@ from toys.worlds.randomness import generator_of
 
 from ..edits import Editor, draw_cases, schedules
 from ..games import Source
-from ..network import examples, network_job, read
+from ..network import MakeNetwork, examples, network_job, read, transformer
 from ..scores import guesses, summed_norms, tally
+from ..site_probes import RELATIVE, site_probes, stream_scales
 from .rebinding import net_errors, score_edits
 from .spec import CONTROLS, EDITORS, ERRORS, GEOMETRIES, Settings, matched_rank, roles
 
@@ -54,7 +56,7 @@ def makers(s: Settings) -> dict[str, Callable[..., Any]]:
     return made
 
 
-def jobs(s: Settings) -> dict[str, Job]:
+def jobs(s: Settings, *, network: MakeNetwork = transformer) -> dict[str, Job]:
     source, layer, squares = Source(s.world, s.model.checkpoint), s.factors.layer, s.world.side**2
 
     def init(context: Context) -> dict[str, Any]:
@@ -92,7 +94,7 @@ def jobs(s: Settings) -> dict[str, Job]:
     options: dict[str, Any] = {"steps": s.probe.steps, "data": source.data}
     parents = {"network": "network", "code": "code"}
     return {
-        "network": network_job(s, source),
+        "network": network_job(s, source, network),
         # The controls' activations: a random vector for each square and state, added up.
         "code": Job(
             init=lambda context: jax.random.normal(context.key, (3 * squares, s.model.width))
@@ -205,6 +207,24 @@ def bindings(probe: TensorProbe, residuals: Array, games: Truth, key: PRNGKeyArr
     points = np.pad(fillers[picked] - fillers.mean(0), ((0, 0), (0, 1)))  # a filler may have size 1
     axes = np.linalg.svd(points, full_matrices=False)[2][:2]
     return np.column_stack([points @ axes.T, states[picked]])
+
+
+# === For exploring a run from Python ===
+def world(s: Settings) -> Othello:
+    return Othello(s.world.side)
+
+
+def probes(
+    s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray
+) -> dict[str, dict[int, SiteProbe]]:
+    scales, layer = stream_scales(s, trained["network"].model, key), s.factors.layer
+    found = {}
+    for name, stack in trained["probes"].model.items():
+        if name not in CONTROLS:
+            layers = range(s.model.layers) if name in EDITORS else [layer]
+            each = site_probes(s, stack, scales, layers, RELATIVE)
+            found[name] = {layer: each[layer]} | each  # the first is the default
+    return found
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:

@@ -55,7 +55,7 @@ def score_edits(
         for kind, (error, errors) in enumerate(scored._asdict().items()):
             found[f"{error}/{name}"], found[f"{error}/no-edit"] = errors[[kind, 2]].mean(1)
             found[f"{error}/{name}-per-case"] = errors[3:].min(0).mean()
-    for error, floor in editor.floor(test)._asdict().items():
+    for error, floor in editor.floor(test, s.model.layers, s.model.width)._asdict().items():
         found[f"{error}/floor"] = floor.mean()
     return found | {"cases": floor.size}
 

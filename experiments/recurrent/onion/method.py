@@ -13,6 +13,7 @@ from toys.analysis.batching import mean_in_batches, take
 from toys.analysis.interventions.corruptions import Corruption, exchange_half, replace_one
 from toys.analysis.interventions.das import Alignment
 from toys.analysis.interventions.onion_codes import OnionCode, OnionProbe, Start
+from toys.analysis.probes.at_site import SiteProbe
 from toys.analysis.probes.sequence import ParallelProbe
 from toys.models.minimal.slot_memory import SlotMemory
 from toys.models.recurrent import EncoderDecoder
@@ -20,6 +21,7 @@ from toys.models.sites import observe
 from toys.training.job import Context, Job, Trained, fit
 from toys.training.objectives import cross_entropy, exact_match
 from toys.training.optimizers import adamw
+from toys.worlds.notation import Symbols
 from toys.worlds.recurrent.copying import Corpus, Order, Sequences, corpus
 
 from .spec import EDITS, LINEAR, Settings, Task, Test, Variant, variants
@@ -235,6 +237,32 @@ def token_sizes(network: EncoderDecoder, corruption: Corruption) -> Array:
     """How far changing one token moves the memory, times how often each position is changed."""
     moved = network.encode(*corruption.corrupt) - network.encode(*corruption.original)
     return jnp.mean(jnp.linalg.norm(moved, axis=1, keepdims=True) * corruption.positions, axis=0)
+
+
+# === For exploring a run from Python ===
+def world(s: Settings) -> Symbols:
+    return Symbols(s.task.symbols)
+
+
+def probes(
+    s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray
+) -> dict[str, dict[int, SiteProbe]]:
+    """The main network's probes, each with an output for every position that is to be written."""
+    main = variants(s)[0]
+
+    def classify(name: str, memory: Any) -> Array:
+        probe = trained[f"{main.name}.probe-{name}"].model
+        guesses = jnp.zeros((len(memory), s.task.max_length), int)
+        # Some are fed the earlier symbols. Each pass makes one more of those their own guess.
+        for _ in range(s.task.max_length):
+            guesses = (logits := probe.decode(jnp.asarray(memory), guesses)).argmax(-1)
+        return jax.nn.softmax(logits)
+
+    symbols, width = tuple(world(s).vocabulary), trained[main.name].model.memory_size
+    return {
+        name: {0: SiteProbe("memory", symbols, width, partial(classify, name))}
+        for name in main.probes
+    }
 
 
 def sample(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray, count: int) -> Any:

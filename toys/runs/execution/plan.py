@@ -39,6 +39,22 @@ class Plan:
         self._identities: dict[tuple[str, int], str] = {}
         _check_graph(self.jobs)
 
+    def job_named(self, name: str | None) -> str:
+        """The name if it is a job's, or the first job's for None."""
+        if not self.jobs:
+            raise InputError("This run trained no models.")
+        if name not in (None, *self.jobs):
+            raise InputError(f"There is no job {name!r}.{did_you_mean(str(name), self.jobs)}")
+        return name or next(iter(self.jobs))
+
+    def keep_only(self, name: str | None) -> str:
+        """Drop every job but one and its ancestors. Gives its name."""
+        needed = {name := self.job_named(name)}
+        for each, job in reversed(self.jobs.items()):
+            needed |= {*job.parents.values()} if each in needed else set()
+        self.jobs = {each: job for each, job in self.jobs.items() if each in needed}
+        return name
+
     def data(self, name: str, seed: int) -> Any:
         build = self.jobs[name].data
         try:

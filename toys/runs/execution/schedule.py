@@ -52,6 +52,10 @@ class Schedule:
     def untrained(self) -> dict[Unit, int]:
         return self.waiting | dict.fromkeys(self._blocked, -1)
 
+    @property
+    def began_measuring(self) -> bool:
+        return len(self._unmeasured) < self._seed_count
+
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
         """Hand out tasks until all are done.
 

@@ -99,7 +99,8 @@ class TaskRunner:
     def do(self, task: Task, report: Callable[[int], None]) -> Measurements:
         if isinstance(task, MeasureTask):
             with self.plan.experiment.explaining_errors("measuring"):
-                return self._measure(task.seed)
+                trained = {name: self.trained((name, task.seed)) for name in self.plan.jobs}
+                return measure(self.plan, trained, task.seed)
         self.plan.identity(*task.units[0])  # traces it as the planner did
         program = self.plan.program(task.units[0][0])
         if program.digest != task.program_digest:
@@ -137,8 +138,8 @@ class TaskRunner:
         return checkpoint
 
     def _untrained(self, unit: Unit) -> Any:
-        program = self.plan.program(unit[0])
-        return program.job.model(program.single.start(self._inputs(unit)))
+        _, data, parents = self._inputs(unit)
+        return self.plan.program(unit[0]).untrained(unit[1], data, parents)
 
     def trained(self, unit: Unit) -> Trained:
         checkpoint = self._checkpoint(unit)
@@ -152,20 +153,21 @@ class TaskRunner:
             unit[1],
         )
 
-    def _measure(self, seed: int) -> Measurements:
-        trained = {name: self.trained((name, seed)) for name in self.plan.jobs}
-        key = stream_key(seed, Stream.MEASURE)
-        # Accelerators otherwise multiply float32 matrices to two or three digits.
-        with jax.default_matmul_precision("highest"), _noting_doubts() as doubts:
-            measured = self.plan.experiment.method.measure(self.plan.settings, trained, key)
-        if not isinstance(measured, Mapping):
-            raise RunError("measure must return a dict of numbers and arrays by name.")
-        arrays = {name: np.asarray(value) for name, value in flatten_measurements(measured).items()}
-        for name, array in arrays.items():
-            if array.dtype.kind not in "biuf":
-                raise RunError(f"The measurement {name!r} is not a number or an array of numbers.")
-        check_measured(self.plan.experiment.claims(self.plan.settings), arrays)
-        return arrays | {DOUBTS: np.array(doubts, str)}
+
+def measure(plan: Plan, trained: Mapping[str, Trained], seed: int) -> Measurements:
+    """One seed's measurements, checked against what the claims need."""
+    key = stream_key(seed, Stream.MEASURE)
+    # Accelerators otherwise multiply float32 matrices to two or three digits.
+    with jax.default_matmul_precision("highest"), _noting_doubts() as doubts:
+        measured = plan.experiment.method.measure(plan.settings, trained, key)
+    if not isinstance(measured, Mapping):
+        raise RunError("measure must return a dict of numbers and arrays by name.")
+    arrays = {name: np.asarray(value) for name, value in flatten_measurements(measured).items()}
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf":
+            raise RunError(f"The measurement {name!r} is not a number or an array of numbers.")
+    check_measured(plan.experiment.claims(plan.settings), arrays)
+    return arrays | {DOUBTS: np.array(doubts, str)}
 
 
 @contextmanager

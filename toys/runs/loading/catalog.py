@@ -1,9 +1,12 @@
 """Finding experiments without importing them."""
 
-from importlib.util import find_spec
+import os
+import re
 from pathlib import Path
 
 from toys.errors import InputError, did_you_mean
+from toys.runs.experiment import Handle
+from toys.runs.loading.packages import import_name, package_folder, paper_folders
 from toys.runs.loading.source import Experiment
 from toys.runs.schema import StoredRun
 
@@ -17,26 +20,20 @@ FAMILIES = {
 }
 
 
-def package_folder(name: str) -> Path:
-    """Where one of our packages is installed."""
-    spec = find_spec(name)
-    if spec is None or not spec.submodule_search_locations:
-        raise InputError(f"The package {name} is missing. Reinstall toyworlds.")
-    return Path(next(iter(spec.submodule_search_locations))).resolve()
-
-
 def built_in() -> dict[str, Experiment]:
-    """The built-in experiments by name. Each is a package, with a `spec.py`, in a family."""
-    found = {}
-    for spec in sorted(package_folder("toys_experiments").glob("*/*/spec.py")):
-        package, family = spec.parent.name, spec.parent.parent.name
-        name, import_name = package.replace("_", "-"), f"toys_experiments.{family}.{package}"
-        found[name] = Experiment(name, family, spec.with_name("method.py"), import_name)
-    return found
+    """The built-in experiments by name."""
+    return {
+        name: Experiment(name, folder.parent.name, folder / "method.py", import_name(folder))
+        for name, folder in paper_folders().items()
+    }
 
 
-def find(name: str | Path) -> Experiment:
-    """A built-in experiment by name, or the user's own by the path of its `.py` file."""
+def find(name: Handle) -> Experiment:
+    """A built-in experiment by name, the user's by its `.py` file, or one that is an object."""
+    if not isinstance(name, str | os.PathLike):
+        own = getattr(name, "__name__", type(name).__name__).rpartition(".")[2]
+        own = "notebook" if own in ("__main__", "SimpleNamespace") else re.sub(r"\W", "_", own)
+        return Experiment(own, None, Path(own), given=name)
     if str(name).endswith(".py"):
         path = Path(name).expanduser().resolve()
         if not path.is_file():
@@ -65,10 +62,11 @@ def run_folder(name: str | Path) -> Path:
 
 def source_of(results: StoredRun) -> Experiment:
     """The experiment that made a run. A user's file is run only if the caller has named it."""
-    if results.experiment_file:
+    if results.experiment_file is not None:
         return find(results.experiment_file)
     if results.file or results.experiment not in built_in():
         raise InputError(
-            f"{results.experiment!r} is not built in. Name its file with --experiment FILE.py."
+            f"{results.experiment!r} is not built in. Name its file with --experiment FILE.py, or "
+            "from Python, give it as `experiment`."
         )
     return built_in()[results.experiment]

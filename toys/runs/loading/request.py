@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from toys.errors import InputError
+from toys.runs.experiment import Handle
 from toys.runs.loading.catalog import built_in, find
 from toys.runs.loading.config_files import Config, read_config
 from toys.runs.loading.source import Experiment
@@ -48,15 +49,17 @@ class Request:
 
     @property
     def scale(self) -> Scale:
-        if self.settings != self.experiment.settings(self.preset):
+        if self.experiment.is_adapted or self.settings != self.experiment.settings(self.preset):
             return "modified"
         if self.experiment.paper.analogue:
             return "analogue"
-        return "reduced" if self.differences else "paper"
+        if self.differences:
+            return "reduced"
+        return "custom" if self.experiment.file else "paper"
 
 
 def make_request(
-    name: str | Path | Experiment,
+    name: Handle,
     changes: Mapping[str, Any] | None = None,
     preset: str | None = None,
     seeds: int | None = None,

@@ -1,4 +1,4 @@
-"""An experiment's code: a built-in package, or a user's file."""
+"""An experiment's code: a built-in package, a user's file, or an object in this process."""
 
 import importlib
 from collections.abc import Mapping
@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from toys.errors import InputError, did_you_mean
 from toys.runs.claims import Claim, Published, Rule
-from toys.runs.experiment import Headline, Paper, Preset
+from toys.runs.experiment import Handle, Headline, Paper, Preset
+from toys.runs.loading.adaptations import completed
 from toys.runs.loading.user_errors import explained
 from toys.runs.loading.user_modules import import_file
 from toys.runs.metrics import Metric
@@ -28,6 +28,7 @@ class Experiment:
     family: str | None
     path: Path
     import_name: str | None = None  # None for a user's own file
+    given: Any = field(default=None, compare=False)  # what a notebook gave in place of a file
     _imported_files: set[Path] = field(default_factory=set, compare=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -35,30 +36,54 @@ class Experiment:
 
     @property
     def file(self) -> str | None:
-        """The name of a user's own file."""
+        """The name of a user's own file or object."""
         return None if self.import_name else self.path.name
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is a user's own file."""
+        return self.import_name is None and self.given is None
+
+    @property
+    def handle(self) -> Handle | None:
+        """What finds a user's own experiment again."""
+        return self.path if self.is_file else self.given
 
     @property
     def own_files(self) -> list[Path]:
         """A user's file, and the modules beside it that it imports."""
-        return [self.path, *sorted(self._imported_files)] if self.file and self.module else []
+        return [self.path, *sorted(self._imported_files)] if self.is_file and self.module else []
+
+    @property
+    def is_adapted(self) -> bool:
+        """Whether it is a built-in experiment with some parts replaced."""
+        return bool(self.file) and hasattr(self.module, "BASED_ON")
+
+    @property
+    def rehearses(self) -> bool:
+        """Whether `measure` and `figures` are tried before a long training."""
+        return bool(self.file and getattr(self.module, "REHEARSE", True))
 
     def explaining_errors(self, doing: str) -> AbstractContextManager[None]:
         """Inside this, an exception in a user's own file becomes a short `InputError`."""
-        return explained(self.path, doing) if self.file else nullcontext()
+        return explained(self.path, doing) if self.is_file else nullcontext()
 
     @cached_property
-    def module(self) -> ModuleType:
-        """A built-in experiment's package, or else the user's file, run afresh."""
+    def module(self) -> Any:
+        """A built-in experiment's package, the object given, or the user's file, run afresh."""
         if self.import_name:
             return importlib.import_module(self.import_name)
-        with self.explaining_errors("loading it"):
-            module, imported = import_file(self.path)
-        self._imported_files.update(imported)
+        module = self.given
+        if self.is_file:
+            with self.explaining_errors("loading it"):
+                module, imported = import_file(self.path)
+            self._imported_files.update(imported)
+        if hasattr(module, "BASED_ON"):
+            module = completed(module, self.path.name)
         self._check_names(module)
         return module
 
-    def _check_names(self, module: ModuleType) -> None:
+    def _check_names(self, module: Any) -> None:
         if missing := [name for name in _REQUIRED if not hasattr(module, name)]:
             raise InputError(f"{self.path} is not an experiment: it lacks {', '.join(missing)}.")
         presets = module.PRESETS.values() if isinstance(module.PRESETS, Mapping) else [None]
@@ -74,21 +99,21 @@ class Experiment:
             if not right:
                 raise InputError(f"In {self.path.name}, {wanted}.")
 
-    def _part(self, name: str) -> ModuleType:
+    def _part(self, name: str) -> Any:
         return self.module if self.file else importlib.import_module(f"{self.import_name}.{name}")
 
     @property
-    def spec(self) -> ModuleType:
+    def spec(self) -> Any:
         """The module with the citation, settings, presets and claims."""
         return self._part("spec")
 
     @property
-    def method(self) -> ModuleType:
+    def method(self) -> Any:
         """The module with `jobs`, `measure` and `sample`."""
         return self._part("method")
 
     @property
-    def plots(self) -> ModuleType:
+    def plots(self) -> Any:
         """The module with `figures` and `replays`."""
         return self._part("plots")
 

@@ -8,14 +8,11 @@ from pathlib import Path
 
 from toys.errors import InputError
 from toys.files.paths import local_path
+from toys.runs.experiment import PARTS
 from toys.runs.loading.catalog import find
 from toys.runs.loading.source import Experiment
 
 _TEMPLATE = Path(__file__).with_name("hidden_chain.py.txt")
-_OTHER_PARTS = {
-    "spec": ("PAPER", "HEADLINE", "Settings", "PRESETS", "claims", "PUBLISHED", "DEPARTURES"),
-    "plots": ("figures", "replays"),
-}
 
 
 def new(file: str | Path, *, based_on: str | None = None) -> list[Path]:
@@ -70,8 +67,8 @@ def _with_other_parts(source: Experiment) -> str:
     """The method's text, with imports of the names that a single file must also have."""
     text = source.path.read_text("utf-8")
     added = ["", "# The rest of the experiment, which the runner looks for in this file."]
-    for part, names in _OTHER_PARTS.items():
-        present = [name for name in names if hasattr(getattr(source, part), name)]
+    for part in ("spec", "plots"):
+        present = [name for name in PARTS[part] if hasattr(getattr(source, part), name)]
         added.append(f"from .{part} import {', '.join(present)}")
     imports = [node for node in ast.parse(text).body if isinstance(node, ast.ImportFrom)]
     lines, end = text.split("\n"), imports[-1].end_lineno

@@ -25,6 +25,7 @@ _SCALES = {
     "reduced": "The preset {} departs from the paper's settings.",
     "analogue": "The preset {} is our analogue of the paper's experiment.",
     "modified": "The settings are changed from the preset {}.",
+    "custom": "The settings are those of the preset {}.",
 }
 
 

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from uuid import uuid4
 
 from toys.errors import RunError
-from toys.runs.loading.catalog import package_folder
+from toys.runs.loading.packages import package_folder
 from toys.runs.loading.request import Request
 from toys.runs.loading.source import Experiment
 from toys.runs.settings import fields
@@ -32,6 +33,8 @@ def code_digest(request: Request) -> str:
 
 def source_digest(experiment: Experiment) -> str:
     """A digest of our source, the library versions and the user's own files."""
+    if experiment.given is not None:
+        return uuid4().hex  # an object has no text, and may have changed
     return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
 
 

@@ -37,6 +37,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     built_in: bool | None = None  # as against a user's file of the same name; None if unrecorded
     inputs: dict[str, str] = {}  # a digest of the file or folder that each setting names
+    measuring_failed: bool = False  # in the last command, whose models `toys.load` then still gives
 
     @classmethod
     def of(cls, request: Request, identities: Mapping[str, str] | None = None) -> "Manifest":

@@ -17,7 +17,7 @@ from toys.runs.execution.resources import MAX_WORKERS
 from toys.runs.loading.request import Request
 from toys.runs.reporting.evidence import setting_label
 from toys.runs.reporting.tables import divergences
-from toys.runs.results import Results, load
+from toys.runs.results import Results, read_results
 from toys.runs.runner import Stages, execute
 from toys.runs.schema import NewerFormatError, remove_figures
 from toys.runs.settings import fields
@@ -103,7 +103,7 @@ def run_sweep(
         yield from _interleave(map(run_cell, range(len(stems))), at_once)
         if len(refusals) == len(stems) and not any(cell.folder for cell in sweep.cells):
             raise refusals[0]
-        sweep.attach(folder, first.experiment.path if sweep.file else None)
+        sweep.attach(folder, first.experiment.handle)
         _write_outputs(sweep)
     return sweep
 
@@ -162,7 +162,7 @@ def _finished(request: Request, stem: Path, code: str) -> Results | None:
             held = Manifest.read(folder)
             same = held and (held.settings, held.seeds) == (wanted.settings, wanted.seeds)
             if held and same and held.code == code:
-                (results := load(folder)).verify()
+                (results := read_results(folder)).verify()
                 return results
         except InputError as error:
             warnings.warn(str(error), stacklevel=1)

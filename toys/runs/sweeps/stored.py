@@ -11,12 +11,13 @@ from toys.errors import InputError
 from toys.files.atomic import write_atomically
 from toys.plotting.choices import Chosen
 from toys.plotting.venues import page_for
+from toys.runs.experiment import Handle
 from toys.runs.loading.choice_files import choices_of
 from toys.runs.reporting.display import Display
 from toys.runs.reporting.evidence import in_words, verdict_with_reason
 from toys.runs.reporting.sheets import METRIC_COLUMNS, metric_rows
 from toys.runs.reporting.tables import EVIDENCE, Table, by_kind, counted, deciding_cells, statement
-from toys.runs.results import Results, load
+from toys.runs.results import Results, read_results
 from toys.runs.schema import FORMAT, ClaimResult, NewerFormatError, Stored, read_stored
 from toys.runs.settings import as_text
 from toys.runs.sweeps.grid import describe_point
@@ -55,7 +56,7 @@ class Sweep(Stored):
     cells: list[Cell]
     labels: dict[str, str] = Field(default_factory=dict)  # of the swept settings
     _folder: Path = PrivateAttr()
-    _source: str | Path | None = PrivateAttr(None)
+    _source: Handle | None = PrivateAttr(None)
 
     @property
     def folder(self) -> Path:
@@ -66,7 +67,7 @@ class Sweep(Stored):
         """Each cell's results, or None if it has none."""
         cells = self.folder / "cells"
         return [
-            load(cells / cell.folder, experiment=self._source) if cell.folder else None
+            read_results(cells / cell.folder, self._source) if cell.folder else None
             for cell in self.cells
         ]
 
@@ -106,7 +107,7 @@ class Sweep(Stored):
         rows = [(*cell.point, *row) for cell, run in self.finished for row in metric_rows(run)]
         return DataFrame(rows, columns=[*self.grid, *METRIC_COLUMNS]).astype({"value": float})
 
-    def attach(self, folder: Path, source: str | Path | None) -> None:
+    def attach(self, folder: Path, source: Handle | None) -> None:
         self._folder, self._source = folder.resolve(), source
 
     def write(self, folder: Path) -> None:
@@ -148,7 +149,7 @@ def claims_across(runs: list[Results | None]) -> dict[str, list[ClaimResult | No
     return {name: [each.get(name) for each in by_id] for some in by_id for name in some}
 
 
-def load_sweep(folder: str | Path, *, experiment: str | Path | None = None) -> Sweep:
+def load_sweep(folder: str | Path, *, experiment: Handle | None = None) -> Sweep:
     """Open a sweep, finished or not. `experiment` is passed on to its runs, as in `toys.load`."""
     folder = Path(folder).expanduser()
     if not (folder / "sweep.json").is_file():

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from toys.errors import InputError
+from toys.runs.experiment import Handle
 from toys.runs.loading import catalog
-from toys.runs.results import Results, load
+from toys.runs.results import Results, read_results
 from toys.runs.shipped import is_shipped
 from toys.runs.sweeps.stored import Sweep, load_sweep
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 Run = str | Path | Results | Sweep
 Runs = Run | Iterable[Run]
-Files = str | Path | Iterable[str | Path] | None
+Files = Handle | Iterable[Handle] | None
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ def open_sections(runs: Runs, experiment: Files, compare: bool = True) -> list[S
     """A section for each run or sweep, and one for each experiment with several runs."""
     by_name = open_stored(runs)
     stored = [*by_name.values()]
-    files = [experiment] if isinstance(experiment, str | Path) else list(experiment or ())
-    for file in (catalog.find(each).path for each in files):
-        chosen = _runs_of(file, stored)
-        stored = [_attached(each, file) if each.folder in chosen else each for each in stored]
+    several = isinstance(experiment, Iterable) and not isinstance(experiment, str)
+    files: Any = experiment if several else [] if experiment is None else [experiment]
+    for source in map(catalog.find, files):
+        chosen, own = _runs_of(source.path, stored), source.handle or source.path
+        stored = [_attached(each, own) if each.folder in chosen else each for each in stored]
     for each in stored:
         if isinstance(each, Results):
             _ = each.source  # a missing file is refused before anything is written
@@ -109,7 +111,7 @@ def _check_verdicts(run: Results) -> None:
                     f"In {run.folder}, {rule.rule} was judged on other numbers than its metrics "
                     f"hold, so results.json has been changed. {advice}"
                 )
-    if run.file and not run.experiment_file:
+    if run.file and run.experiment_file is None:
         return  # a sweep's own figures need no file, and so its rules are unknown
     try:
         today = [(c.id, c.rule, c.verdict) for c in by_todays_rules(run).claims]
@@ -136,7 +138,8 @@ def distinct(names: Iterable[str]) -> list[str]:
 def _open(run: Run) -> Results | Sweep:
     if isinstance(run, Results | Sweep):
         return run
-    return load_sweep(run) if (Path(run).expanduser() / "sweep.json").is_file() else load(run)
+    is_sweep = (Path(run).expanduser() / "sweep.json").is_file()
+    return load_sweep(run) if is_sweep else read_results(run)
 
 
 def _runs_of(file: Path, stored: list[Results | Sweep]) -> list[Path]:
@@ -150,8 +153,10 @@ def _runs_of(file: Path, stored: list[Results | Sweep]) -> list[Path]:
     return [each.folder for each in rest]
 
 
-def _attached(stored: Results | Sweep, file: Path) -> Results | Sweep:
-    return (load_sweep if isinstance(stored, Sweep) else load)(stored.folder, experiment=file)
+def _attached(stored: Results | Sweep, file: Handle) -> Results | Sweep:
+    if isinstance(stored, Sweep):
+        return load_sweep(stored.folder, experiment=file)
+    return read_results(stored.folder, file)
 
 
 def _known_as(stored: Results | Sweep) -> Path:

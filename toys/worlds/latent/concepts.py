@@ -13,7 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from numpy.typing import ArrayLike
 from scipy.special import log_softmax
+
+from toys.errors import InputError
 
 HIDDEN = 2
 
@@ -110,8 +113,9 @@ def random_world(
     mask_probability: float = 0.5,
     mask_pool: int | None = None,
     token_share: float = 1.0,
+    joint: ArrayLike | None = None,
 ) -> ConceptWorld:
-    """Concepts that follow a random Bayesian network.
+    """Concepts that follow a random Bayesian network, or a `joint` table with an axis for each.
 
     Each conditional probability is uniform between `lowest_probability` and one minus it.
     `mask_pool` draws that many masks to be the only ones. `token_share` keeps a random fraction of
@@ -119,6 +123,15 @@ def random_world(
     """
     generator = np.random.default_rng([seed, concepts])
     tokens = bayesian_network(generator, concepts, edge_probability, lowest_probability)
+    if joint is not None:
+        table = np.array(joint, float)
+        if table.shape != (2,) * concepts or (table < 0).any() or not np.isclose(table.sum(), 1):
+            raise InputError(
+                f"A distribution of {concepts} concepts has the shape {(2,) * concepts}, no "
+                f"negative entry, and the sum 1. This one has the shape {table.shape} and the sum "
+                f"{table.sum():g}."
+            )
+        tokens = table.ravel(order="F")  # concept 0 is the lowest bit
     masks = np.where(bits(concepts), 1 - mask_probability, mask_probability).prod(1)
     if mask_pool is not None:
         masks = generator.multinomial(mask_pool, masks / masks.sum()).astype(float)

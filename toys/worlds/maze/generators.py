@@ -2,13 +2,17 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from numpy.typing import ArrayLike
 
 from toys.errors import InputError
+from toys.worlds import notation
+from toys.worlds.maze import words
 from toys.worlds.maze.lattice import NOWHERE, Lattice, Layout
 from toys.worlds.splits import Part, belongs, draws_for
 
@@ -73,6 +77,20 @@ class Mazes:
     def fixed_edges(self) -> bool:
         """Whether every maze has `most_edges`."""
         return not self.percolation and self.generator != "forkless"
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The text of each token."""
+        return words.vocabulary(self.side)
+
+    def encode(self, text: notation.Text) -> Int[np.ndarray, " time"]:
+        """The tokens of maze-dataset's text, such as "<ADJLIST_START> (0,1) <--> (0,0) ;"."""
+        written = notation.split(text, r"\([^()]*\)|<[^<>]*>|;")
+        return notation.encode([word.upper() for word in written], self.vocabulary)
+
+    def decode(self, tokens: ArrayLike) -> Any:
+        """The text of each token, such as "(0,1)" or "<PATH_START>"."""
+        return notation.decode(tokens, self.vocabulary)
 
     def sample(self, key: PRNGKeyArray, count: int, part: Part | None = None) -> Solved:
         """Mazes whose layouts belong to a part, or to any. Should too few, the rest are closed."""

@@ -12,7 +12,8 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from toys.worlds.maze.generators import Mazes
 from toys.worlds.maze.lattice import Layout
-from toys.worlds.maze.tokens import ASKED, Token, answer, ask, list_edges, prompt
+from toys.worlds.maze.tokens import ASKED, answer, ask, list_edges, prompt
+from toys.worlds.maze.words import Token
 
 _USUAL_LENGTH = ASKED + 4  # short, so that the questions seldom run out before the room does
 

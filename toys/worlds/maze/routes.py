@@ -9,7 +9,8 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from toys.worlds.maze.generators import Solved
 from toys.worlds.maze.lattice import NOWHERE, Lattice
-from toys.worlds.maze.tokens import FIRST_CELL, Token, answer
+from toys.worlds.maze.tokens import answer
+from toys.worlds.maze.words import FIRST_CELL, Token
 
 
 class Judged(NamedTuple):

@@ -1,6 +1,4 @@
-"""A solved maze as maze-dataset's tokens, with one token per cell and cells in row order."""
-
-from enum import IntEnum
+"""A solved maze as maze-dataset's tokens."""
 
 import jax
 import jax.numpy as jnp
@@ -8,25 +6,8 @@ from jaxtyping import Array, Int, PRNGKeyArray, Shaped
 
 from toys.worlds.maze.generators import Mazes, Solved
 from toys.worlds.maze.lattice import NOWHERE, Lattice, Layout
+from toys.worlds.maze.words import FIRST_CELL, Token
 
-
-class Token(IntEnum):
-    """The special tokens' ids. Cell c is token `FIRST_CELL + c`."""
-
-    ADJLIST_START = 0
-    ADJLIST_END = 1
-    TARGET_START = 2
-    TARGET_END = 3
-    ORIGIN_START = 4
-    ORIGIN_END = 5
-    PATH_START = 6
-    PATH_END = 7
-    CONNECTOR = 8
-    SEMICOLON = 9
-    PADDING = 10
-
-
-FIRST_CELL = len(Token)
 QUESTION = 8  # tokens of a prompt after its edge list
 ASKED = 6  # of those, the ones from the origin to <PATH_START>
 # Where a causal model could keep an edge: the four tokens from its second cell on.
@@ -34,13 +15,6 @@ EDGE_TOKENS = ("second", "semicolon", "next-first", "next-connector")
 EDGE_SPAN = slice(3, -ASKED)
 Cell = Int[Array, ""]
 Listing = Int[Array, "slots 2"]  # each edge's cells as written, or NOWHERE
-
-
-def vocabulary(side: int) -> list[str]:
-    """The text of each token, by id."""
-    spelled = {Token.CONNECTOR: "<-->", Token.SEMICOLON: ";"}
-    cells = [f"({row},{column})" for row in range(side) for column in range(side)]
-    return [spelled.get(token, f"<{token.name}>") for token in Token] + cells
 
 
 def list_edges(lattice: Lattice, key: PRNGKeyArray, layout: Layout, slots: int) -> Listing:

@@ -7,14 +7,16 @@ without the four central ones, as in Othello-GPT. A pass leaves no token.
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from numpy.typing import ArrayLike
 
 from toys.errors import InputError
+from toys.worlds import notation
 from toys.worlds.othello.bitboards import Bits
 
 PAD = 0
@@ -80,6 +82,25 @@ class Othello:
         rows, columns = np.divmod(np.arange(self.side**2), self.side)
         middle = (self.side // 2 - 1, self.side // 2)
         return np.flatnonzero(~(np.isin(rows, middle) & np.isin(columns, middle)))
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The text of each token. A letter is a column, and a digit a row."""
+        rows, columns = np.divmod(self.token_squares, self.side)
+        return ["pad", *(f"{'abcdefgh'[c]}{r + 1}" for r, c in zip(rows, columns, strict=True))]
+
+    def encode(self, moves: notation.Text) -> Int[np.ndarray, " time"]:
+        """A token for each move of "f5 d6 c3" or "F5D6C3", and none for a pass.
+
+        The moves need not be legal, so that any square's token can be looked up.
+        """
+        words = (word.lower() for word in notation.split(moves, r"[a-z]\d+|pass|pad"))
+        played = [word for word in words if word not in ("pass", "pa", "ps")]
+        return notation.encode(played, self.vocabulary)
+
+    def decode(self, tokens: ArrayLike) -> Any:
+        """The move of each token, such as "f5"."""
+        return notation.decode(tokens, self.vocabulary)
 
     def start(self, count: int) -> Position:
         corner = 9 * (self.side // 2 - 1)

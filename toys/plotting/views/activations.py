@@ -1,0 +1,110 @@
+"""Attention patterns, gates over time, and points in a simplex."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from toys.errors import InputError
+from toys.plotting.style import GREYS
+from toys.plotting.views import common
+
+_CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
+_INCHES_PER_TOKEN = 0.13
+
+
+def show_attention(
+    attention: Any,
+    labels: Any = None,
+    *,
+    index: int = 0,
+    head: int | Sequence[int] | None = None,
+    ax: Any = None,
+) -> Figure:
+    """Each head's attention pattern, or that of the chosen ones, with a row for each query.
+
+    `attention` is a block's `hook_pattern`, or what `observe` read of it. `labels` are the tokens'
+    names, as a world's `decode` gives them. `index` picks the example from both.
+    """
+    patterns = common.one_pattern(attention, index)
+    heads = range(len(patterns)) if head is None else np.ravel(head)
+    matrices = {f"Head {each}": common.pick(patterns, each, "heads") for each in heads}
+    names = _labels(labels, index, patterns.shape[1])
+    side = max(1.6, 0.9 + _INCHES_PER_TOKEN * len(names))
+    columns = min(len(matrices), 4, max(1, int(12 / side)))
+    view = common.View(ax, min(0.8 + side * columns, 20), len(matrices))
+    with view.chart(columns=columns, height=side) as chart:
+        for panel in chart.heatmaps(matrices, (0, 1), "Attention", x="Key", y="Query"):
+            _name_ticks(panel.axes.xaxis, names, rotation=90)
+            _name_ticks(panel.axes.yaxis, names)
+    return view.figure
+
+
+def show_gates(gates: Any, labels: Any = None, *, index: int = 0, ax: Any = None) -> Figure:
+    """A gate of a recurrent network, with a row for each channel and a column for each step.
+
+    `gates` is what `observe` read of one gate, as by `read="encoder.*.write_gate"`, or an array of
+    [batch, time, channel]. Channels are sorted by their mean. `labels` name the steps.
+    """
+    title = ""
+    if isinstance(gates, Mapping):
+        if len(kinds := {name.rpartition(".")[2] for name in gates}) != 1:
+            raise InputError(f'Read one gate, such as "*.write_gate". These are {sorted(kinds)}.')
+        title, gates = kinds.pop().replace("_", " ").capitalize(), np.stack([*gates.values()], 1)
+    values = common.one_example(gates, 2, index, "Gates").T
+    names = _labels(labels, index, values.shape[1])
+    most = max(1.0, np.abs(values).max())
+    view = common.View(ax, min(max(4.0, 1.5 + _INCHES_PER_TOKEN * len(names)), 20))
+    with view.chart() as chart:
+        panel = chart.panel(x="Input" if names else "Step", y="Channel, by its mean")
+        ordered = values[np.argsort(-values.mean(1))]
+        chart.colour_bar(panel.heatmap(ordered, (-most * (values.min() < 0), most)), title)
+        _name_ticks(panel.axes.xaxis, names)
+    return view.figure
+
+
+def show_simplex(
+    points: Any, colours: Any = None, *, labels: Sequence[str] = (), ax: Any = None
+) -> Figure:
+    """Distributions over three states, [..., 3], as points in a triangle.
+
+    Each is coloured by taking its three probabilities as red, green and blue. Give the true
+    beliefs as `colours` to see where a probe's predictions have put them. `labels` name the
+    corners.
+    """
+    points = np.asarray(points, float)
+    colours = points if colours is None else np.asarray(colours, float)
+    if points.shape[-1:] != (3,) or colours.shape != points.shape or len(labels) not in (0, 3):
+        raise InputError(
+            f"A simplex takes points of [..., 3], colours of the same shape, and three labels. "
+            f"These are {points.shape}, {colours.shape} and {len(labels)}."
+        )
+    view = common.View(ax, 3.2)
+    with view.chart() as chart:
+        axes = chart.panel().axes
+        axes.plot(*_CORNERS[[0, 1, 2, 0]].T, color=GREYS[1], linewidth=0.6)
+        x, y = (points.reshape(-1, 3) @ _CORNERS).T
+        axes.scatter(x, y, s=2, c=colours.reshape(-1, 3).clip(0, 1), linewidths=0, rasterized=True)
+        names = labels or [f"State {state}" for state in range(3)]
+        for name, corner, offset in zip(names, _CORNERS, (-9, -9, 4), strict=True):
+            axes.annotate(name, corner, (0, offset), textcoords="offset points", ha="center")
+        axes.set(aspect="equal", xticks=[], yticks=[])
+        axes.margins(0.1)
+        axes.spines[:].set_visible(False)
+    return view.figure
+
+
+def _labels(labels: Any, index: int, count: int) -> list[str]:
+    if labels is None:
+        return []
+    names = common.one_example(labels, 1, index, "Labels")
+    if len(names) != count:
+        raise InputError(f"There are {count} positions, but {len(names)} labels.")
+    return [*map(str, names)]
+
+
+def _name_ticks(axis: Axis, names: list[str], **look: Any) -> None:
+    if names:
+        axis.set_ticks(range(len(names)), names, **look)
