@@ -1,5 +1,6 @@
 """Training one job of an experiment with its parents, and measuring nothing."""
 
+import time
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -52,7 +53,10 @@ def train_job(
             )
             tracker = Tracker(plan, schedule.untrained, 1, max(1, workers))
             progress.follow(tracker.snapshot)
+            began = time.monotonic()
             yield from schedule.run(pool, tracker, lambda done: None)
+            manifest.seconds += round(time.monotonic() - began, 1)
+            manifest.write(Path(folder))
             lost = [
                 f"The job {each.job} diverged at step {each.step}." for each in schedule.diverged
             ]

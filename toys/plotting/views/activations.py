@@ -1,18 +1,21 @@
 """Attention patterns, gates over time, and points in a simplex."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from toys.errors import InputError
-from toys.plotting.style import GREYS
+from toys.plotting.figures import StyledFigure, style_of
+from toys.plotting.style import GREYS, house_style
 from toys.plotting.views import common
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
-_INCHES_PER_TOKEN = 0.13
+_INCHES_PER_TOKEN, _INCHES_PER_LETTER = 0.11, 0.07
 
 
 def show_attention(
@@ -32,14 +35,44 @@ def show_attention(
     heads = range(len(patterns)) if head is None else np.ravel(head)
     matrices = {f"Head {each}": common.pick(patterns, each, "heads") for each in heads}
     names = _labels(labels, index, patterns.shape[1])
-    side = max(1.6, 0.9 + _INCHES_PER_TOKEN * len(names))
-    columns = min(len(matrices), 4, max(1, int(12 / side)))
-    view = common.View(ax, min(0.8 + side * columns, 20), len(matrices))
-    with view.chart(columns=columns, height=side) as chart:
-        for panel in chart.heatmaps(matrices, (0, 1), "Attention", x="Key", y="Query"):
-            _name_ticks(panel.axes.xaxis, names, rotation=90)
-            _name_ticks(panel.axes.yaxis, names)
-    return view.figure
+    if ax is None:
+        figure, axes, bar = _grid(len(matrices), names)
+    else:
+        axes = common.given_axes(ax, len(matrices))
+        figure, bar = cast(Figure, axes[0].get_figure(root=True)), None
+    with style_of(figure):
+        for panel, (title, matrix) in zip(axes, matrices.items(), strict=True):
+            image = panel.imshow(matrix, "Blues", vmin=0, vmax=1, interpolation="nearest")
+            panel.set_title(title)
+            for axis, label, turn in ((panel.xaxis, "Key", 90), (panel.yaxis, "Query", 0)):
+                axis.set_major_locator(MaxNLocator(5, integer=True))
+                axis.set_label_text(label)
+                _name_ticks(axis, names, rotation=turn, parse_math=False)
+            if ax is None:
+                panel.label_outer(remove_inner_ticks=True)
+        figure.colorbar(image, bar, None if bar else axes, label="Attention")
+    return figure
+
+
+def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes], Axes]:
+    """Square panels and a colour bar, placed by arithmetic.
+
+    A chart would measure every tick's label again and again, which takes minutes for a long maze.
+    """
+    side, gap = max(1.4, _INCHES_PER_TOKEN * len(names)), 0.3
+    margin = 0.45 + _INCHES_PER_LETTER * max(map(len, names), default=2)
+    columns = count if count < 8 else max(each for each in range(1, 7) if not count % each)
+    rows = count // columns
+    across, up = (margin + each * (side + gap) for each in (columns, rows))
+    width = across + 0.7
+    with house_style():
+        figure = StyledFigure()
+        figure.set(layout_engine="none", size_inches=(width, up))
+        place = {"left": margin / width, "right": (across - gap) / width, "bottom": margin / up}
+        place |= {"top": 1 - gap / up, "wspace": gap / side, "hspace": gap / side}
+        axes = figure.subplots(rows, columns, squeeze=False, gridspec_kw=place)
+        bar = figure.add_axes(((across - gap / 2) / width, margin / up, 0.1 / width, side / up))
+    return figure, [*axes.ravel()], bar
 
 
 def show_gates(gates: Any, labels: Any = None, *, index: int = 0, ax: Any = None) -> Figure:

@@ -17,13 +17,10 @@ from toys.plotting.venues import Page
 
 
 class View:
-    """A chart of `panels` panels, drawn on a figure of its own or into the axes given."""
+    """A chart of one panel, drawn on a figure of its own or into the axes given."""
 
-    def __init__(self, ax: Any, width: float, panels: int = 1) -> None:
-        self._axes, self._page = [] if ax is None else [*np.ravel(ax)], Page(width)
-        given = len(self._axes) == panels and all(isinstance(each, Axes) for each in self._axes)
-        if ax is not None and not given:
-            raise InputError(f"ax must hold matplotlib Axes, one for each of {panels} panels.")
+    def __init__(self, ax: Any, width: float) -> None:
+        self._axes, self._page = [] if ax is None else given_axes(ax, 1), Page(width)
 
     @contextmanager
     def chart(self, **options: Any) -> Iterator[Chart]:
@@ -37,6 +34,15 @@ class View:
         else:
             self.figure = chart.finish()
             chart.figure.hand_over()
+
+
+def given_axes(ax: Any, panels: int) -> list[Axes]:
+    """A user's `ax` as a list."""
+    axes = [*np.ravel(ax)]
+    if len(axes) != panels or not all(isinstance(each, Axes) for each in axes):
+        wanted = f"one for each of the {panels} panels" if panels > 1 else "and only one"
+        raise InputError(f"ax must hold matplotlib Axes, {wanted}.")
+    return axes
 
 
 def one_example(values: Any, axes: int, index: int, what: str) -> np.ndarray:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
+from importlib.util import find_spec
 from typing import NamedTuple, Self
 
 from rich.console import Console, Group, RenderableType
@@ -47,7 +48,8 @@ class Progress:
         self._shown, self._began = shown, time.monotonic()
         self._source: Callable[[], Snapshot] = lambda: Snapshot("starting")
         self._console = Console(stderr=True)
-        self._plain = shown and not (self._console.is_interactive or self._console.is_jupyter)
+        live_in_notebook = self._console.is_jupyter and find_spec("ipywidgets")
+        self._plain = shown and not (self._console.is_interactive or live_in_notebook)
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:

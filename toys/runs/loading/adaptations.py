@@ -11,7 +11,11 @@ from toys.runs.experiment import PARTS
 from toys.runs.loading.packages import import_name, paper_folders
 
 
-def completed(own: Any, file: str) -> SimpleNamespace:
+class Adapted(SimpleNamespace):
+    """The names of an experiment that is partly a built-in one's."""
+
+
+def completed(own: Any, file: str) -> Adapted:
     """The names that `own` defines, and the rest from the paper that its `BASED_ON` names.
 
     A paper's replaceable parts are the keyword-only arguments of its `jobs`. Published values are
@@ -39,6 +43,4 @@ def completed(own: Any, file: str) -> SimpleNamespace:
     changed = ", ".join(f"`{name}`" for name in replaced | overridden)
     base["jobs"] = partial(base["jobs"], **replaced)
     base["DEPARTURES"] = (f"{file} replaces {changed}.", *base.get("DEPARTURES", ()))
-    return SimpleNamespace(
-        **base | overridden, BASED_ON=paper, REHEARSE=getattr(own, "REHEARSE", True)
-    )
+    return Adapted(**base | overridden, REHEARSE=getattr(own, "REHEARSE", True))

@@ -11,7 +11,7 @@ from typing import Any
 from toys.errors import InputError, did_you_mean
 from toys.runs.claims import Claim, Published, Rule
 from toys.runs.experiment import Handle, Headline, Paper, Preset
-from toys.runs.loading.adaptations import completed
+from toys.runs.loading.adaptations import Adapted, completed
 from toys.runs.loading.user_errors import explained
 from toys.runs.loading.user_modules import import_file
 from toys.runs.metrics import Metric
@@ -57,7 +57,7 @@ class Experiment:
     @property
     def is_adapted(self) -> bool:
         """Whether it is a built-in experiment with some parts replaced."""
-        return bool(self.file) and hasattr(self.module, "BASED_ON")
+        return isinstance(self.module, Adapted)
 
     @property
     def rehearses(self) -> bool:
@@ -78,7 +78,7 @@ class Experiment:
             with self.explaining_errors("loading it"):
                 module, imported = import_file(self.path)
             self._imported_files.update(imported)
-        if hasattr(module, "BASED_ON"):
+        if hasattr(module, "BASED_ON") and not all(hasattr(module, name) for name in _REQUIRED):
             module = completed(module, self.path.name)
         self._check_names(module)
         return module
