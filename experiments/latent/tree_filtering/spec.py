@@ -85,7 +85,6 @@ PRESETS = {
         | under("model", layers=3, width=32, heads=4, mlp_width=64, dropout=0.0)
         | under("train", steps=8000, root_steps=2000, batch_size=128, learning_rate=0.003)
         | under("train", muon_rate=0.01, warmup=0.02, schedule="linear"),
-        seeds=4,
     ),
     "paper": Preset(seeds=4),
 }

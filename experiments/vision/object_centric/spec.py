@@ -118,7 +118,6 @@ PRESETS = {
         | under("train", steps=12_000, learning_rate=0.002, muon_rate=0.01, warmup=0.03)
         | under("attention", variants=())
         | under("analysis", readout_width=128, map_steps=32),
-        seeds=4,
     ),
     "paper": Preset(seeds=4),
 }
