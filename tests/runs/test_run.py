@@ -43,7 +43,7 @@ def test_a_run_finds_the_truth_and_stores_the_contract(line, trained):
     stored = json.loads(
         Path("runs/line-quick/results.json").read_text(), parse_constant=pytest.fail
     )
-    assert (stored["format"], stored["scale"], stored["seeds"]) == (1, "paper", [5, 6, 7])
+    assert (stored["format"], stored["scale"], stored["seeds"]) == (1, "custom", [5, 6, 7])
     assert stored["settings"]["train.steps"] == 200
     (claim,) = stored["claims"]
     assert claim["values"] == stored["metrics"]["slope"]

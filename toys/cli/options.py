@@ -70,7 +70,7 @@ Sbatch = Annotated[
     Option(metavar="KEY=VALUE", help="An option for sbatch, such as partition=short. Repeatable."),
 ]
 NoCache = Annotated[
-    bool, Option("--no-cache", help="Neither reuse nor keep models and compiled programs.")
+    bool, Option("--no-cache", help="Use no cached models or programs, and measure again.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Only estimate time, memory and disk.")]
 

@@ -57,6 +57,11 @@ class Outputs:
             write_atomically(self.folder / name, content)
         return [self.folder / name for name in placed]
 
+    def is_whole(self) -> bool:
+        """Whether we have written files here, and every one is still as we wrote it."""
+        unchanged = (self._on_disk(name) in digests for name, digests in self._digests.items())
+        return bool(self._digests) and all(unchanged)
+
     def remove_all(self) -> None:
         """Remove every file that we wrote and that has not been edited since."""
         for name in self._digests:

@@ -22,6 +22,7 @@ from toys.runs.execution.resources import Resources
 from toys.runs.execution.schedule import Schedule
 from toys.runs.execution.tasks import TaskRunner
 from toys.runs.execution.tracker import Tracker
+from toys.runs.finished import finished_run
 from toys.runs.loading.request import Request
 from toys.runs.rehearsal import rehearse
 from toys.runs.reporting.drawing import charts_of, draw
@@ -31,11 +32,13 @@ from toys.runs.schema import save
 from toys.runs.settings import flatten
 from toys.runs.storage import compilation_cache, digests
 from toys.runs.storage.folder import Manifest, check, default_folder, hold, why_not_resumed
+from toys.runs.storage.measurements import KeptMeasurements
 
 Outcome = TypeVar("Outcome")
 Stages = Generator[None, None, Outcome]  # yields whenever it can only wait for a cluster
 _POLL_SECONDS = 0.5
 _FEW_STEPS = 10
+_TO_MEASURE_AGAIN = "To measure again, add --no-cache."
 
 
 def plan_for(request: Request) -> Plan:
@@ -87,6 +90,11 @@ def execute(
 
     The cells of a sweep share `trainings`, so that each model is trained by only one of them.
     """
+    if placement.resources.cache:
+        folder = out or default_folder(Manifest.of(request), stem)
+        if finished := finished_run(request, folder, placement.name):
+            progress.say(f"The run in {folder} is already finished. {_TO_MEASURE_AGAIN}")
+            return finished
     plan, seeds, cluster = plan_for(request), request.seeds, placement.resources.cluster
     workers = placement.workers(max(1, len(plan.jobs)) * len(seeds))
     estimate.refuse_too_many_workers(placement, workers)
@@ -111,6 +119,7 @@ def execute(
                 use_cache=placement.resources.cache,
                 group_bytes=placement.group_bytes,
                 trainings={} if trainings is None else trainings,
+                kept=KeptMeasurements.of(folder, manifest, code, placement.name),
             )
             earlier, reused = manifest.seconds, manifest.reused
 
@@ -130,7 +139,9 @@ def execute(
                 f"{where if workers else placement.name}: "
                 f"{len(schedule.untrained)} jobs to train, {schedule.reused} from the cache."
             )
-            tracker = Tracker(plan, schedule.untrained, len(seeds), max(1, workers))
+            if known := len(schedule.measured):
+                progress.say(f"Already measured: {counted(known, 'seed')}. {_TO_MEASURE_AGAIN}")
+            tracker = Tracker(plan, schedule.untrained, len(seeds), max(1, workers), known)
             progress.follow(tracker.counts if cluster else tracker.snapshot)
             try:
                 yield from schedule.run(pool, tracker, keep_time)

@@ -9,6 +9,8 @@ from toys.runs.execution.tasks import Measurements, MeasureTask, Task, TaskRunne
 from toys.runs.execution.tracker import Tracker
 from toys.runs.schema import Divergence
 from toys.runs.storage import model_cache
+from toys.runs.storage.measurements import KeptMeasurements
+from toys.training.checkpoints import Status
 
 # One seed of a job whose step takes a CPU core this long fills any accelerator alone.
 _LARGE_STEP_SECONDS = 10.0
@@ -31,12 +33,14 @@ class Schedule:
         use_cache: bool,
         group_bytes: int,
         trainings: dict[str, bool],
+        kept: KeptMeasurements | None = None,
     ) -> None:
         self.runner, self.plan = runner, runner.plan
         self.use_cache, self.group_bytes = use_cache, group_bytes
         self.measured: dict[int, Measurements] = {}
         self.diverged: list[Divergence] = []
         self.reused = 0
+        self.began_measuring = False
         self.failures: list[str] = []
         self.devices: set[str] = set()  # on which the finished units were trained
         self.waiting: dict[Unit, int] = {}  # the step each stands at, or -1 if it has not begun
@@ -46,15 +50,16 @@ class Schedule:
         self._priority = cache(self._critical_path_seconds)
         self._blocked = dict.fromkeys(runner.identities)  # whose parents are not all finished
         self._trainings, self._asked_again = trainings, set[Unit]()
+        self._kept = kept
         self._admit()
+        for seed in self._measurable():
+            if use_cache and kept and (found := kept.load(seed, self._models(seed))):
+                self.measured[seed] = found
+                self._unmeasured.remove(seed)
 
     @property
     def untrained(self) -> dict[Unit, int]:
         return self.waiting | dict.fromkeys(self._blocked, -1)
-
-    @property
-    def began_measuring(self) -> bool:
-        return len(self._unmeasured) < self._seed_count
 
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
         """Hand out tasks until all are done.
@@ -101,6 +106,8 @@ class Schedule:
             self.failures.append(done.failure)
         elif isinstance(done.task, MeasureTask):
             self.measured[done.task.seed] = done.measurements
+            if self._kept:
+                self._kept.save(done.task.seed, self._models(done.task.seed), done.measurements)
         else:
             for unit in done.task.units:
                 self._note(unit)
@@ -150,11 +157,7 @@ class Schedule:
 
         But one seed is measured as soon as it can be, which finds a mistake in `measure` early.
         """
-        measurable = [
-            seed
-            for seed in self._unmeasured
-            if all((name, seed) in self._finished for name in self.plan.jobs)
-        ]
+        measurable = self._measurable()
         ready = [u for u in self.waiting if self._trainings.get(self.runner.identities[u], True)]
         if ready and not (measurable and len(self._unmeasured) == self._seed_count):
             first = max(ready, key=lambda unit: self._priority(unit[0]))
@@ -174,8 +177,20 @@ class Schedule:
             return TrainTask(units, program.digest)
         if measurable:
             self._unmeasured.remove(measurable[0])
+            self.began_measuring = True
             return MeasureTask(measurable[0])
         return None
+
+    def _measurable(self) -> list[int]:
+        return [
+            seed
+            for seed in self._unmeasured
+            if all((name, seed) in self._finished for name in self.plan.jobs)
+        ]
+
+    def _models(self, seed: int) -> list[Status]:
+        statuses = (self.runner.store((name, seed)).status() for name in self.plan.jobs)
+        return [status for status in statuses if status]
 
     def _critical_path_seconds(self, name: str) -> float:
         children = [child for child, job in self.plan.jobs.items() if name in job.parents.values()]

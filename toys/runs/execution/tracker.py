@@ -24,11 +24,13 @@ class Tracker:
     `snapshot` is called from the display's thread, so it only reads copies.
     """
 
-    def __init__(self, plan: Plan, waiting: Mapping[Unit, int], seeds: int, lanes: int) -> None:
+    def __init__(
+        self, plan: Plan, waiting: Mapping[Unit, int], seeds: int, lanes: int, measured: int = 0
+    ) -> None:
         self._plan, self._lanes = plan, lanes
         self._left = {unit: plan.jobs[unit[0]].steps - max(at, 0) for unit, at in waiting.items()}
         self._units = len(plan.jobs) * seeds
-        self._unmeasured = seeds
+        self._unmeasured = seeds - measured
         self._running: dict[Task, _Running] = {}
         self._timed: dict[str, float] = {}  # seconds per step and unit, by job
         self._began = time.monotonic()

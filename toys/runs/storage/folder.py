@@ -19,7 +19,8 @@ from toys.runs.schema import FORMAT, NewerFormatError, StoredRun, read_run, read
 from toys.runs.settings import as_text, flatten
 from toys.runs.storage.digests import input_digests
 
-_NOT_CONTENT = {".lock", ".run.json.draft", ".sweep.json.draft"}
+MEASURED = ".measured"  # the folder of each seed's own measurements
+_NOT_CONTENT = {MEASURED, ".lock", ".run.json.draft", ".sweep.json.draft"}
 _NOT_CONTENT |= {".DS_Store", "desktop.ini", "Thumbs.db"}  # which file managers leave
 
 
