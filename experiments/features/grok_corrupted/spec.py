@@ -82,7 +82,7 @@ PRESETS = {
         | {"world.modulus": 11, "model.width": 20},
         seeds=1,
     ),
-    "quick": Preset(seeds=4),
+    "quick": Preset(),
     "paper": Preset(),
 }
 

@@ -145,7 +145,7 @@ PRESETS = {
         | under("sweep", volumes=(16, 32)),
         seeds=1,
     ),
-    "quick": Preset(QUICK_GRID, seeds=4),
+    "quick": Preset(QUICK_GRID),
     "dinov2": Preset(QUICK_GRID | DINOV2),
     "paper": Preset(),
 }

@@ -94,9 +94,9 @@ PRESETS = {
         | under("text", layers=1, heads=1, values=3, dependences=(1.0,)),
         seeds=1,
     ),
-    "quick": Preset(QUICK_GRID, seeds=4),
+    "quick": Preset(QUICK_GRID),
     "siglip": Preset(QUICK_GRID | {"encoder.name": "google/siglip-base-patch16-224"}),
-    "paper": Preset(seeds=4),
+    "paper": Preset(),
 }
 
 CONCEPTS = ("shape", "colour")
