@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import pytest
+from jax.sharding import AbstractMesh
 
 import toys
 from scripts.pin import is_vouched_for
@@ -16,10 +17,9 @@ from toys.runs.loading.catalog import built_in
 from toys.runs.loading.request import make_request
 from toys.runs.runner import plan_for
 from toys.runs.settings import as_stored, fields, flatten
+from toys.training.devices import Layout
 
 FIGURES = Path(__file__).resolve().parents[2] / "figures"
-# Main claims need six seeds. docs/results.md names these exceptions.
-FOUR_SEEDS = {"data-diversity", "grok-corrupted", "object-centric", "onion", "tree-filtering"}
 every_experiment = pytest.mark.parametrize("name", built_in())
 every_shipped_run = pytest.mark.parametrize(
     "run", sorted(p.parent.relative_to(FIGURES).as_posix() for p in FIGURES.rglob("results.json"))
@@ -27,17 +27,22 @@ every_shipped_run = pytest.mark.parametrize(
 
 
 @every_experiment
-def test_every_training_step_lowers_for_accelerators(name):
+def test_every_sharded_training_step_lowers_for_accelerators(name):
+    layout = Layout(True, AbstractMesh((2, 2), ("member", "batch")))  # two seeds on four devices
     plan = plan_for(make_request(name, preset="smoke"))
     for job in plan.jobs:
         program = plan.program(job)
         state, inputs = jax.tree.map(
-            lambda leaf: jax.ShapeDtypeStruct((2, *leaf.shape), leaf.dtype),
+            lambda leaf: jax.ShapeDtypeStruct(
+                (2, *leaf.shape), leaf.dtype, sharding=layout.of_members
+            ),
             (program.state, program.inputs),
         )
+        chunk = program.compiled(layout).chunk
+        traced = chunk.trace(state, inputs, jnp.int32(0))
         for platform in ("cuda", "tpu"):
-            traced = program.stacked.chunk.trace(state, inputs, jnp.int32(0))
             text = traced.lower(lowering_platforms=(platform,)).as_text()
+            assert "mhlo.num_partitions = 4" in text
             assert "lapack" not in text
             assert "f64" not in text
 
@@ -65,7 +70,7 @@ def test_a_paper_has_one_main_claim_with_a_figure_and_enough_seeds(name):
     assert counts[main["preset"]] == max(counts.values()) == 1
     run = toys.load(f"{name}/{main['preset'] if main['minutes'] else 'quick'}")
     assert (run.folder / f"{main['figure']}.png").exists()
-    few = name in FOUR_SEEDS or experiment.family in ("othello", "maze")
+    few = experiment.family in ("othello", "maze")
     assert len(run.seeds) >= (4 if few else 6)
     surnames = tuple(each.partition(",")[0] for each in experiment.paper.full_names.split(" and "))
     cited = experiment.paper.authors

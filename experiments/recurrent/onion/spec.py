@@ -124,7 +124,6 @@ PRESETS = {
         | {"onion.gamma": 0.7, "onion.beta": 0.0, "onion.table_scale": 0.1}
         | {"no_feedback.probes": [], "compare.widths": [256], "compare.edits": ["bigram"]}
         | {"compare.no_feedback": False},
-        seeds=4,
     ),
     "paper": Preset(seeds=5),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from toys.errors import InputError, did_you_mean
 from toys.runs.claims import Claim, Published, Rule
@@ -48,6 +49,11 @@ class Experiment:
     def handle(self) -> Handle | None:
         """What finds a user's own experiment again."""
         return self.path if self.is_file else self.given
+
+    @cached_property
+    def occasion(self) -> str:
+        """A text that is new each time that the experiment is asked for."""
+        return uuid4().hex
 
     @property
     def own_files(self) -> list[Path]:

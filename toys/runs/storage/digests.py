@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from uuid import uuid4
 
 from toys.errors import RunError
 from toys.runs.loading.packages import package_folder
@@ -34,7 +33,7 @@ def code_digest(request: Request) -> str:
 def source_digest(experiment: Experiment) -> str:
     """A digest of our source, the library versions and the user's own files."""
     if experiment.given is not None:
-        return uuid4().hex  # an object has no text, and may have changed
+        return experiment.occasion  # an object has no text, and may have changed
     return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
 
 
