@@ -46,7 +46,13 @@ def check_network(s: Shared, make: MakeNetwork) -> None:
     def run(key: PRNGKeyArray) -> Any:
         return observe(make(s, key), jnp.ones((1, shape.context), int), read=STREAMS)
 
-    logits, streams = jax.eval_shape(run, jax.random.key(0))
+    try:
+        logits, streams = jax.eval_shape(run, jax.random.key(0))
+    except InputError as error:
+        raise InputError(
+            f"{error} Your network must pass each layer's output through `sites`, as in "
+            'x = sites("blocks.0.hook_resid_post", x).'
+        ) from error
     found = {name: each.shape[1:] for name, each in streams.items()} | {"logits": logits.shape[1:]}
     wanted = {
         STREAMS.replace("*", str(n)): (shape.context, shape.width) for n in range(shape.layers)

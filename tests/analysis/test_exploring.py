@@ -70,6 +70,15 @@ def test_ablating_a_head_is_zeroing_its_output_weights(model):
         np.testing.assert_allclose(ablated, without(CLEAN), atol=1e-5)
 
 
+def test_ablations_of_one_site_add_up(model):
+    joined = {}
+    for head in (0, 2):
+        joined |= explore.ablation("blocks.1.attn.hook_z", head=head)
+    both = explore.ablation("blocks.1.attn.hook_z", head=[0, 2])
+    found, expected = (explore.observe(model, CLEAN, edit=edit)[0] for edit in (joined, both))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_a_mean_ablation_changes_only_its_positions(model):
     edit = explore.ablation("hook_embed", "mean", position=[1, 2])
     read = explore.observe(model, CLEAN, read="hook_embed", edit=edit)[1]["hook_embed"]
@@ -83,6 +92,9 @@ def test_the_logit_lens_gives_the_logits_of_a_shallower_model(model):
     del shallow.blocks[1]
     expected = np.stack([shallow(CLEAN), model(CLEAN)])
     np.testing.assert_allclose(explore.logit_lens(model, CLEAN), expected, atol=1e-5)
+    for site in ("blocks.0.hook_resid_post", "blocks.*.hook_resid_pre"):
+        found = explore.logit_lens(model, CLEAN, site=site)[-1]
+        np.testing.assert_allclose(found, shallow(CLEAN), atol=1e-5)
 
 
 @pytest.mark.parametrize("changes", [{}, {"norm": "rms", "positions": "rotary"}, {"norm": "none"}])
@@ -124,6 +136,9 @@ def test_a_fitted_probes_probabilities_are_those_of_logistic_regression():
         (lambda m: explore.patch(m, CLEAN, CLEAN[:, :2], "hook_embed", metric), "same shape"),
         (lambda m: explore.patch(m, CLEAN, CLEAN, "hook_embed", metric, by="head"), "no axis"),
         (lambda m: explore.patch(m, CLEAN, CLEAN, "hook_embed", lambda x: x), "one number"),
+        (lambda m: explore.patch(m, CLEAN, CLEAN, "hook_embed", lambda x: float(x.sum())), "JAX"),
+        (lambda _: kit.Othello(4).encode(["b1 a1", "b1 c1"]), "one sequence at a time"),
+        (lambda _: kit.HiddenMarkov(np.full((2, 1, 1), 0.5)).beliefs([0, 7]), "from 0 to 1"),
         (
             lambda m: explore.observe(m, CLEAN, edit=explore.ablation("*.hook_z", head=3)),
             "has 3 heads",

@@ -96,9 +96,9 @@ def test_attention_patterns_have_every_tokens_label():
 
 
 def test_gates_have_a_column_for_each_step(ax):
-    gates = {f"encoder.{t}.write_gate": np.array([[t / 10, 0.9]]) for t in range(3)}
-    explore.show_gates(gates, ["a", "b", "c"], ax=ax)
-    assert ax.images[0].get_array().tolist() == [[0.9, 0.9, 0.9], [0, 0.1, 0.2]]
+    gates = {f"encoder.{t}.write_gate": np.array([[t / 16, 1]]) for t in range(12)}
+    explore.show_gates(dict(sorted(gates.items())), "a b c " * 4, ax=ax)  # as `jit` sorts them
+    assert ax.images[0].get_array().tolist() == [[1] * 12, [t / 16 for t in range(12)]]
 
 
 def test_certain_beliefs_are_the_corners_of_an_equilateral_triangle():
@@ -116,6 +116,8 @@ def test_certain_beliefs_are_the_corners_of_an_equilateral_triangle():
         (lambda: explore.show_attention(np.ones((1, 2, 3, 3)), ["a"]), "3 positions"),
         (lambda: explore.show_attention(np.ones((2, 3, 3)), ax=Figure().subplots()), "2 panels"),
         (lambda: explore.show_gates({"0.write_gate": 0, "0.state": 0}), "one gate"),
+        (lambda: explore.show_gates({"blocks.0.0.state": 0, "blocks.1.0.state": 0}), "one layer"),
+        (lambda: explore.show_board(OTHELLO, "f5", logits=np.ones((1, 1, 99))), "61 tokens"),
         (lambda: explore.show_simplex(jax.numpy.ones((5, 4))), r"\(5, 4\)"),
     ],
 )

@@ -1,6 +1,8 @@
 """A seed is measured again only when something that its numbers depend on has changed."""
 
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,6 +51,26 @@ def test_changed_code_and_a_damaged_file_are_measured_again(line, measured, rewr
     assert measured[3:] == [1, 2]
     rewrite(line, '"slope": line', '"slope": 1 + line')
     assert run(line)["slope"] == pytest.approx(1 + first["slope"])
+
+
+@pytest.mark.parametrize("place", [".", "elsewhere"])
+def test_an_edited_helper_is_measured_again(line, rewrite, monkeypatch, measured, place):
+    helper = Path(place, "scores.py")
+    helper.parent.mkdir(exist_ok=True)
+    helper.write_text("BONUS = 1")
+    monkeypatch.syspath_prepend(helper.parent.resolve())
+    monkeypatch.delitem(sys.modules, "scores", raising=False)
+    rewrite(line, "    line = trained", "    import scores\n    line = trained")
+    for text in ("BONUS = 1", "BONUS = 1", "BONUS = 2"):
+        helper.write_text(text)
+        run(line, seeds=1)
+    assert measured == [0, 0]
+
+
+def test_without_the_cache_a_sweep_is_measured_again(line, measured):
+    for cache in (True, True, False):
+        toys.sweep(line, {"slope": [1, 2]}, seeds=1, workers=0, progress=False, cache=cache)
+    assert measured == [0] * 4
 
 
 def test_a_finished_paper_is_not_traced_unless_something_is_missing(measured, monkeypatch):

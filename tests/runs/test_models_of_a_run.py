@@ -53,10 +53,11 @@ def test_a_run_whose_measuring_failed_gives_its_models_and_nothing_else(line, re
     rewrite(line, "    line = trained", "    1 / 0\n    line = trained")
     with pytest.raises(toys.InputError, match="ZeroDivisionError"):
         toys.run(line, out="run", **QUIETLY)
+    toys.train(line, "double", out="run", progress=False)
     with pytest.warns(UserWarning, match="measuring failed"):
         run = toys.load("run", experiment=line)
     assert float(run.model("double")) == pytest.approx(6, abs=0.1)
-    for use in (lambda: run["slope"], run.figure, lambda: toys.plot(run), lambda: toys.plot("run")):
+    for use in (lambda: run["slope"], run.figure, run.to_frame, lambda: toys.plot("run")):
         with pytest.raises(toys.InputError, match="unfinished"):
             use()
     rewrite(line, "    1 / 0\n", "")
@@ -69,6 +70,7 @@ def test_a_run_whose_measuring_failed_gives_its_models_and_nothing_else(line, re
     [
         ("line.untrained", "line.untrianed", r"(?s)in measure.*untrianed"),
         ('results["loss"]', 'results["los"]', r"(?s)in figures.*Did you mean 'loss'"),
+        ('"slope": line', '"slop": line', "'slope', which was not measured"),
         ("np.arange(loss.shape[1])", "np.arange(7)", r"(?s)in figures.*7 columns"),
     ],
 )
@@ -92,6 +94,12 @@ def test_a_measure_that_needs_trained_models_still_runs(line, rewrite, monkeypat
     rewrite(line, "    line = trained", f"    {needs_training}\n    line = trained")
     if needs_training.startswith("{"):  # a KeyError looks like a mistake, so the file must opt out
         rewrite(line, "NOISE = ", "REHEARSE = False\nNOISE = ")
+    assert toys.run(line, **QUIETLY)["slope"] == pytest.approx([3], abs=0.05)
+
+
+def test_a_metric_that_only_a_trained_model_gives_still_runs(line, rewrite, monkeypatch):
+    monkeypatch.setattr(rehearsal, "LONG_SECONDS", 0)
+    rewrite(line, '"slope": line.model', '"slope" if line.model > 2 else "flat": line.model')
     assert toys.run(line, **QUIETLY)["slope"] == pytest.approx([3], abs=0.05)
 
 

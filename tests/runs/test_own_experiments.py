@@ -147,6 +147,8 @@ def test_a_papers_network_is_replaced_in_the_network_and_its_control():
     [
         ("layers=2", "layers=1", "model.layers and model.width ask"),
         ("13", "12", r"'logits': \(11, 13\)"),
+        ("def network", "def world", "defines world, which othello-linear would not train with"),
+        ("othello-linear", "onion", "defines network, which onion would not train with"),
         ("def network", "def netwrok", "changes nothing in othello-linear. Define network or"),
         ("othello-linear", "othello-liner", "Did you mean 'othello-linear'"),
     ],

@@ -12,18 +12,19 @@ from toys.models.sites import observe
 from toys.models.transformer import NORM_EPSILON, Transformer
 
 Logits = Float[Array, "batch time vocabulary"]
+_BLOCKS = "blocks.*.hook_resid_post"
 
 
 def logit_lens(
-    model: Callable[..., Array], *inputs: Any, site: str = "blocks.*.hook_resid_post"
+    model: Callable[..., Array], *inputs: Any, site: str = _BLOCKS, final: str = _BLOCKS
 ) -> Float[Array, "layers batch time vocabulary"]:
     """The logits that each layer's output would give, if the later layers did nothing.
 
-    Each activation that matches `site` is put in the place of the last, so the model's own final
-    norm and unembedding read it. The result is [layer, batch, time, vocabulary].
+    Each activation that matches `site` is put in the place of the last that matches `final`, so the
+    model's own final norm and unembedding read it. The result is [layer, batch, time, vocabulary].
     """
     streams = observe(model, *inputs, read=site)[1]
-    last = [*streams][-1]
+    *_, last = observe(model, *inputs, read=final)[1]
     return jnp.stack([observe(model, *inputs, edit={last: x})[0] for x in streams.values()])
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from toys.errors import InputError
 from toys.models.cells import CELLS, State, States, scan_cell
 from toys.models.layers import Linear, lookup, uniform
 from toys.models.sites import NO_SITES, Sites
@@ -68,6 +69,10 @@ class EncoderDecoder(nnx.Module):
         """The state after reading each sequence up to its length, which by default is its end."""
         tokens = as_batch(tokens)
         lengths = jnp.asarray(tokens.shape[1] if lengths is None else lengths)
+        if lengths.shape not in ((), (1,), (len(tokens),)):
+            raise InputError(
+                f"The second argument is `lengths`, one for each sequence, not {lengths.shape}."
+            )
         lengths = jnp.broadcast_to(lengths, len(tokens))
         active = jnp.arange(tokens.shape[1]) < lengths[:, None]
         wait = ((0, 0), (0, self.delay))

@@ -38,7 +38,8 @@ def train_job(
             # Another job may have been trained here, and its checkpoints keep their identities.
             held = Manifest.read(out)
             manifest.identities |= held.identities if held else {}
-            manifest.code = held.code if held else ""
+            if held:
+                manifest.code, manifest.measuring_failed = held.code, held.measuring_failed
         with (
             nullcontext(out) if out else TemporaryDirectory() as folder,
             hold(Path(folder), manifest),

@@ -1,5 +1,6 @@
 """Trying a user's `measure` and `figures` on untrained models, before a long training."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Iterable
@@ -38,7 +39,7 @@ def rehearse(request: Request, plan: Plan, untrained: Iterable[Unit], progress: 
         with warnings.catch_warnings(action="ignore"):
             _measure_and_draw(request, plan)
     except Exception as error:
-        if not _is_certain(error):
+        if not _is_certain(error) or _measured_only_sometimes(error, request):
             progress.say(f"{explain(error)}\nThat was with untrained models, so training goes on.")
             return
         note = "That was with untrained models. To skip this trial, set REHEARSE = False."
@@ -56,6 +57,17 @@ def _is_certain(error: BaseException) -> bool:
         return False
     of_a_shape = re.search(r"shape|dimension|too many indices", str(error))
     return isinstance(error, (*_WHATEVER_THE_WEIGHTS, InputError, RunError)) or bool(of_a_shape)
+
+
+def _measured_only_sometimes(error: BaseException, request: Request) -> bool:
+    """Whether a claim lacks a measurement that `measure` names, and so may give once trained."""
+    if not (missing := re.search(r"'(?:[^']*/)?([^']*)', which was not measured", str(error))):
+        return False
+    try:
+        source = inspect.getsource(request.experiment.method.measure)
+    except (OSError, TypeError):
+        return False
+    return bool(re.search(rf"[\"'/]{re.escape(missing[1])}[\"']", source))
 
 
 def _measure_and_draw(request: Request, plan: Plan) -> None:

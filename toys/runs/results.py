@@ -111,10 +111,13 @@ class _Unmeasured(Results):
     def verify(self) -> None:
         raise InputError(repr(self))
 
+    def to_frame(self) -> "DataFrame":
+        raise InputError(repr(self))
+
     def __repr__(self) -> str:
         return (
-            f"The run in {self.folder} is unfinished, because measuring failed. It gives only its "
-            "models. Repeat its command to resume it."
+            f"The run in {self.folder} is unfinished, because training or measuring failed. It "
+            "gives only its models. Repeat its command to resume it."
         )
 
     __str__ = __repr__

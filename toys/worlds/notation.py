@@ -17,8 +17,16 @@ Text = str | Iterable[str]  # as it is written, or as `decode` gives it
 
 def split(text: Text, word: str) -> list[str]:
     """The words of a text, without any spaces inside them. Other characters become words too."""
-    written = text if isinstance(text, str) else " ".join(map(str, text))
-    return ["".join(each.split()) for each in re.findall(rf"{word}|[^\s,]+", written, re.I)]
+    pattern = re.compile(rf"{word}|[^\s,]+", re.I)
+    if not isinstance(text, str):
+        items = [*map(str, text)]
+        if several := [each for each in items if len(pattern.findall(each)) > 1]:
+            raise InputError(
+                f"Encode one sequence at a time. In a list, each item is one token, unlike "
+                f"{several[0]!r}."
+            )
+        text = " ".join(items)
+    return ["".join(each.split()) for each in pattern.findall(text)]
 
 
 def encode(words: Iterable[str], vocabulary: Sequence[str]) -> Int[np.ndarray, " time"]:

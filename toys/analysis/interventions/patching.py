@@ -76,9 +76,20 @@ def patch(
         }
         return metric(observe(model, *inputs[1], edit=edit)[0])
 
-    values = jax.lax.map(patched, jnp.arange(grid[0] * grid[1]))
+    try:
+        values = jax.lax.map(patched, jnp.arange(grid[0] * grid[1]))
+    except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+        raise InputError(
+            "Patching is compiled, so the metric must use JAX's functions, and not float or NumPy."
+        ) from error
     values = values if by == "layer" else values.reshape(grid)
     return Patched(values, tuple(sources), metric(right), unpatched)
+
+
+class _Distinct(str):
+    """A site's name that equals only itself, so that a dict can hold several edits of one site."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 def ablation(
@@ -90,7 +101,8 @@ def ablation(
 ) -> dict[str, Edit]:
     """An `edit` for `observe`, which sets a site to zero or to its mean over the batch.
 
-    `head` and `position` confine it to one or several of each. Join ablations with `|`.
+    `head` and `position` confine it to one or several of each. Join ablations with `|`, also
+    those of one site.
     """
     if to not in ("zero", "mean"):
         raise InputError(f'An ablation is to "zero" or to "mean", not to {to!r}.')
@@ -110,7 +122,7 @@ def ablation(
                 chosen &= _along(jnp.asarray(np.isin(range(size), wanted % size)), axis, value)
         return jnp.where(chosen, value.mean(0) if to == "mean" else 0, value)
 
-    return {site: ablate}
+    return {_Distinct(site): ablate}
 
 
 def _axis(site: str, value: Array, by: str) -> int:

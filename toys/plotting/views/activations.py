@@ -1,5 +1,6 @@
 """Attention patterns, gates over time, and points in a simplex."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -16,6 +17,7 @@ from toys.plotting.views import common
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 _INCHES_PER_TOKEN, _INCHES_PER_LETTER = 0.11, 0.07
+_STEP = r"\d+(?=\.\w+$)"  # in a name such as blocks.0.3.write_gate
 
 
 def show_attention(
@@ -83,9 +85,14 @@ def show_gates(gates: Any, labels: Any = None, *, index: int = 0, ax: Any = None
     """
     title = ""
     if isinstance(gates, Mapping):
-        if len(kinds := {name.rpartition(".")[2] for name in gates}) != 1:
-            raise InputError(f'Read one gate, such as "*.write_gate". These are {sorted(kinds)}.')
-        title, gates = kinds.pop().replace("_", " ").capitalize(), np.stack([*gates.values()], 1)
+        if len(kinds := {re.sub(_STEP, "*", name) for name in gates}) != 1:
+            raise InputError(
+                'Read one gate of one layer, such as "encoder.*.write_gate" or '
+                f'"blocks.0.*.write_gate". These are {sorted(kinds)}.'
+            )
+        title = kinds.pop().rpartition(".")[2].replace("_", " ").capitalize()
+        steps = sorted(gates, key=lambda name: (len(name), name))  # `jit` puts step 10 before 2
+        gates = np.stack([gates[name] for name in steps], 1)
     values = common.one_example(gates, 2, index, "Gates").T
     names = _labels(labels, index, values.shape[1])
     most = max(1.0, np.abs(values).max())
@@ -132,6 +139,7 @@ def show_simplex(
 def _labels(labels: Any, index: int, count: int) -> list[str]:
     if labels is None:
         return []
+    labels = labels.split() if isinstance(labels, str) else labels
     names = common.one_example(labels, 1, index, "Labels")
     if len(names) != count:
         raise InputError(f"There are {count} positions, but {len(names)} labels.")

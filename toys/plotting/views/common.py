@@ -64,6 +64,8 @@ def sequence_of(world: Any, given: Any, field: str, index: int) -> Int[np.ndarra
     """One sequence's tokens, from a sample, from tokens, or from the world's own notation."""
     given = given[field] if isinstance(given, Mapping) else given
     is_text = np.asarray(given).dtype.kind == "U"
+    if is_text and np.ndim(given) == 2:  # a decoded batch
+        given = one_example(given, 1, index, "Tokens")
     tokens = one_example(world.encode(given) if is_text else given, 1, index, "Tokens")
     world.decode(tokens)  # which refuses another world's
     return tokens
@@ -77,10 +79,12 @@ def last_position(tokens: np.ndarray, padding: int, position: int | None) -> int
     return int(real[-1] if position is None else pick(every, position, "positions"))
 
 
-def next_token(logits: Any, index: int, position: int, size: int) -> Float[np.ndarray, " size"]:
-    """The distribution of the token after a position, from a model's logits."""
+def next_token(
+    logits: Any, index: int, position: int, size: int, *, or_more: bool = False
+) -> Float[np.ndarray, " size"]:
+    """The distribution of the token after a position, from logits for `size` tokens."""
     row = pick(one_example(logits, 2, index, "Logits"), position, "positions in the logits")
-    if len(row) < size:
+    if len(row) < size or (len(row) > size and not or_more):
         raise InputError(f"This world has {size} tokens, but the logits have {len(row)}.")
     return np.asarray(softmax(row.astype(float))[:size])
 

@@ -46,7 +46,8 @@ def show_maze(
     with view.chart(legend=2) as chart:
         panel = chart.panel()
         if logits is not None:
-            shade = common.next_token(logits, index, position, len(world.vocabulary))[FIRST_CELL:]
+            size = len(world.vocabulary)  # a checkpoint may know a larger grid's cells too
+            shade = common.next_token(logits, index, position, size, or_more=True)[FIRST_CELL:]
             image = drawing.shade_cells(panel, lattice, shade, shade.max())
             chart.colour_bar(image, "Probability of the next cell")
         if attention is not None:

@@ -10,6 +10,8 @@ from toys.errors import InputError, did_you_mean
 from toys.runs.experiment import PARTS
 from toys.runs.loading.packages import import_name, paper_folders
 
+_TRAINED_ON = ("network", "distribution", "world")  # `world` only encodes and decodes
+
 
 class Adapted(SimpleNamespace):
     """The names of an experiment that is partly a built-in one's."""
@@ -35,7 +37,13 @@ def completed(own: Any, file: str) -> Adapted:
     arguments = inspect.signature(base["jobs"]).parameters.values()
     replaceable = [each.name for each in arguments if each.kind is each.KEYWORD_ONLY]
     replaced = {name: getattr(own, name) for name in replaceable if hasattr(own, name)}
-    every = [name for names in PARTS.values() for name in names]
+    idle = [name for name in _TRAINED_ON if hasattr(own, name) and name not in replaceable]
+    if idle and not hasattr(own, "jobs"):
+        raise InputError(
+            f"{file} defines {idle[0]}, which {paper} would not train with. To change that, copy "
+            f"the paper with: toys new FILE.py --from {paper}"
+        )
+    every = [*(name for names in PARTS.values() for name in names), "BOUNDS"]
     overridden = {name: getattr(own, name) for name in every if hasattr(own, name)}
     if not (replaced or overridden):
         choices = " or ".join([*replaceable, "a name such as claims"])

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from toys.errors import RunError
+from toys.runs.loading.local_imports import local_imports
 from toys.runs.loading.packages import package_folder
 from toys.runs.loading.request import Request
 from toys.runs.loading.source import Experiment
@@ -34,7 +35,8 @@ def source_digest(experiment: Experiment) -> str:
     """A digest of our source, the library versions and the user's own files."""
     if experiment.given is not None:
         return experiment.occasion  # an object has no text, and may have changed
-    return _digest([_our_digest(), *(path.read_bytes() for path in experiment.own_files)])
+    files = {*experiment.own_files, *(local_imports(experiment.path) if experiment.is_file else ())}
+    return _digest([_our_digest(), *sorted(path.read_bytes() for path in files)])
 
 
 def input_files(request: Request) -> Stamps:

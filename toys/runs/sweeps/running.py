@@ -60,7 +60,8 @@ def run_sweep(
     with locked(folder):
         stems = [folder / "cells" / _folder_name(cell) for cell in sweep.cells]
         for index, request in enumerate(grid.requests):
-            if done := _finished(request, stems[index], codes[index]):
+            done = placement.resources.cache and _finished(request, stems[index], codes[index])
+            if done:
                 sweep.cells[index] = _record(sweep.cells[index], done)
         if not all(cell.folder for cell in sweep.cells):
             _remove_outputs(folder)

@@ -63,6 +63,8 @@ class HiddenMarkov:
     def beliefs(self, tokens: Int[Array, "*batch time"]) -> Float[Array, "*batch time states"]:
         """The posterior over states after each token. It is NaN after an impossible one."""
         tokens, transitions = jnp.asarray(tokens), jnp.asarray(self.transitions, float)
+        if not isinstance(tokens, jax.core.Tracer):
+            self.decode(tokens)  # which refuses another world's
 
         def update(belief: Array, token: Array) -> tuple[Array, Array]:
             joint = (belief[..., None] * transitions[token]).sum(-2)
