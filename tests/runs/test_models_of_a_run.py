@@ -87,12 +87,13 @@ def test_a_mistake_shows_before_a_long_training(line, rewrite, old, new, message
         "assert trained['line'].model > 2",
         "np.flatnonzero(trained['line'].history['loss'] < 0.5)[0]",
         "{3: 0}[round(float(trained['line'].model))]",
+        "{'3': 0}[str(round(float(trained['line'].model)))]",
     ],
 )
 def test_a_measure_that_needs_trained_models_still_runs(line, rewrite, monkeypatch, needs_training):
     monkeypatch.setattr(rehearsal, "LONG_SECONDS", 0)
     rewrite(line, "    line = trained", f"    {needs_training}\n    line = trained")
-    if needs_training.startswith("{"):  # a KeyError looks like a mistake, so the file must opt out
+    if needs_training.startswith("{'"):  # a missing name looks like a mistake, so this opts out
         rewrite(line, "NOISE = ", "REHEARSE = False\nNOISE = ")
     assert toys.run(line, **QUIETLY)["slope"] == pytest.approx([3], abs=0.05)
 

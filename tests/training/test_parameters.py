@@ -76,3 +76,10 @@ def test_such_a_model_goes_through_the_loop_and_a_checkpoint(tmp_path):
 def test_microbatches_refuse_state_that_they_would_not_update():
     with pytest.raises(InputError, match="microbatch=none"):
         in_microbatches(lambda model, x: model(x).sum(), 2)(Stock(KEY), jnp.ones((4, 2, 3)))
+
+
+def test_a_plain_variable_is_trained_and_a_cache_is_not():
+    model = nnx.List([nnx.Variable(jnp.ones(())), nnx.Cache(jnp.ones(()))])
+    job = fit(lambda _: model, lambda model, _: model[0][...] * model[1][...], optax.sgd(0.25))
+    state, _ = job.step(job.init(context(0)), context(0))
+    assert jax.tree.leaves(job.model(state)) == [0.75, 1]

@@ -55,6 +55,8 @@ def _is_certain(error: BaseException) -> bool:
         error = error.__cause__
     if re.search(r"NoneType|NaN|\(0,\)", str(error)):  # what a search that found nothing leaves
         return False
+    if isinstance(error, KeyError) and not all(isinstance(key, str) for key in error.args):
+        return False  # a number that was looked up may have come from the weights
     of_a_shape = re.search(r"shape|dimension|too many indices", str(error))
     return isinstance(error, (*_WHATEVER_THE_WEIGHTS, InputError, RunError)) or bool(of_a_shape)
 

@@ -7,14 +7,16 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import PyTree
 
+_STATE = (nnx.BatchStat, nnx.RngState, nnx.Cache, nnx.Intermediate)
+
 
 def split_parameters(model: PyTree) -> tuple[PyTree, PyTree]:
     """Two copies of a model: its parameters and the rest, each with None in the other's places.
 
-    A parameter is a floating-point array that is either an `nnx.Param` or in no NNX variable.
+    A parameter is any floating-point array, except in the variables that Flax keeps state in.
     """
     learned = [
-        (isinstance(node, nnx.Param) or not _is_variable(node)) and _is_inexact(leaf)
+        not isinstance(node, _STATE) and _is_inexact(leaf)
         for node in jax.tree.leaves(model, is_leaf=_is_variable)
         for leaf in jax.tree.leaves(node)
     ]
