@@ -57,6 +57,9 @@ class Model(TransformerSize):
     norm: Annotated[Norm, Formerly("layer")] = setting(
         "layer", "The norms: LayerNorm, RMS norms or none; a checkpoint may not record which"
     )
+    logit_cap: Annotated[float | None, Formerly(None)] = setting(
+        None, "Soft cap on the logits, at which all the legal moves can rest; none has no cap", gt=0
+    )
 
 
 class Pretrain(TransformerTrain):
@@ -138,6 +141,7 @@ LONG = (
 NETWORK: tuple[str, ...] = ("world.side", "world.train_file", "world.test_file", "train.", "probe.")
 NETWORK += tuple(f"model.{name}" for name in TransformerSize.model_fields)
 NETWORK += ("model.embedding_scale", "model.weight_scale", "model.activation", "model.norm")
+NETWORK += ("model.logit_cap",)
 
 SHARED_DEPARTURES = (
     "Random games are new in every batch; the authors pass 250 times over 20 million.",

@@ -97,7 +97,9 @@ def test_the_logit_lens_gives_the_logits_of_a_shallower_model(model):
         np.testing.assert_allclose(found, shallow(CLEAN), atol=1e-5)
 
 
-@pytest.mark.parametrize("changes", [{}, {"norm": "rms", "positions": "rotary"}, {"norm": "none"}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"norm": "rms", "positions": "rotary"}, {"norm": "none"}, {"logit_cap": 1.5}]
+)
 def test_direct_attributions_sum_to_the_logits(changes):
     model = transformer(**changes)
     parts = explore.direct_attribution(model, CLEAN)
@@ -182,6 +184,7 @@ def in_transformer_lens(model):
         {},
         {"positions": "rotary", "activation": "gelu_tanh"},
         {"causal": False, "activation": "relu"},
+        {"logit_cap": 1.5},
     ],
 )
 def test_transformer_lens_gives_the_same_logits_and_patches(changes):

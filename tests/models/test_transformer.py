@@ -208,3 +208,11 @@ def test_the_weight_scale_is_that_of_every_linear_layer():
     block = model.blocks[1]
     for layer in (block.attn.inward, block.attn.outward, block.up, block.down, model.unembed):
         assert np.std(layer.weight[...]) == pytest.approx(0.5, rel=0.2)
+
+
+def test_a_cap_bends_the_logits_of_every_way_to_read():
+    tokens, capped = some_tokens(), make(logit_cap=0.5)
+    expected = 0.5 * np.tanh(2 * forward(make(), tokens))
+    close(forward(capped, tokens), expected)
+    memory = capped.remember(tokens[:, :-1], room=1)[1]
+    close(capped.extend(memory, tokens[:, -1])[0], expected[:, -1])

@@ -32,7 +32,8 @@ def direct_attribution(model: Transformer, *inputs: Any) -> dict[str, Logits]:
     """What each part of a transformer adds to its logits directly. The parts sum to the logits.
 
     They are "embed", "pos_embed", each "blocks.N.head.H", each "blocks.N.mlp", and "bias". The
-    final norm's scale is held at the value that the whole residual stream gives it.
+    final norm's scale is held at the value that the whole residual stream gives it. If the model
+    caps its logits, each logit's parts are all scaled as the cap scales their sum.
     """
     if not isinstance(model, Transformer):
         raise InputError("Direct attribution needs a Transformer, whose stream is a sum of parts.")
@@ -59,4 +60,8 @@ def direct_attribution(model: Transformer, *inputs: Any) -> dict[str, Logits]:
         else:
             parts[name] = logits(value)
     attention_biases = jnp.stack([block.attn.outward.bias[...] for block in model.blocks]).sum(0)
-    return parts | {"bias": logits(attention_biases) + model.unembed(norm.bias[...])}
+    parts["bias"] = logits(attention_biases) + model.unembed(norm.bias[...])
+    if not shape.logit_cap:
+        return parts
+    reach = jnp.maximum(abs(sum(parts.values())) / shape.logit_cap, 1e-6)
+    return {name: part * jnp.tanh(reach) / reach for name, part in parts.items()}

@@ -37,6 +37,7 @@ class Architecture:
     prefix: tuple[int, ...] = ()  # tokens read before every input, which only attention shows
     activation: Activation = "gelu"
     norm: Norm = "layer"
+    logit_cap: float | None = None  # soft-capping, as in Gemma 2: cap * tanh(logits / cap)
 
     def __post_init__(self) -> None:
         for value, kind in ((self.activation, Activation), (self.norm, Norm)):

@@ -120,6 +120,11 @@ class Transformer(nnx.Module, NamedWeights):
         self.unembed = Projection(
             shape.width, shape.vocabulary, key=unembed_key, scale=shape.weight_scale
         )
+        if shape.logit_cap:
+            # A softmax ignores a shift, so logits that start near zero stay there. Started where
+            # the cap bends, and stretched to its scale, they learn to rest against it.
+            self.unembed.bias[...] += 1.4 * shape.logit_cap
+            self.ln_final.gain[...] *= 0.5 * shape.logit_cap
 
     def __call__(
         self,
@@ -247,7 +252,8 @@ class Transformer(nnx.Module, NamedWeights):
         key: PRNGKeyArray | None,
     ) -> tuple[Logits, tuple[KeysValues, ...]]:
         x, layers = self._encode(tokens, view, earlier, sites, key)
-        return self.unembed(x).astype(jnp.float32), layers
+        logits, cap = self.unembed(x).astype(jnp.float32), self.architecture.logit_cap
+        return cap * jnp.tanh(logits / cap) if cap else logits, layers
 
     def _encode(
         self,

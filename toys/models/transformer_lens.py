@@ -35,6 +35,8 @@ def to_transformer_lens(model: Transformer) -> tuple[dict[str, Any], dict[str, n
         "attention_dir": "causal" if shape.causal else "bidirectional",
         "default_prepend_bos": False,
     }
+    if shape.logit_cap:
+        config["output_logits_soft_cap"] = shape.logit_cap
     weights: dict[str, Any] = {"embed.W_E": model.W_E, "unembed.W_U": model.W_U}
     weights["unembed.b_U"] = model.unembed.bias
     order = np.arange(size)  # of a head's query and key dimensions
