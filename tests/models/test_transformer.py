@@ -216,3 +216,17 @@ def test_a_cap_bends_the_logits_of_every_way_to_read():
     close(forward(capped, tokens), expected)
     memory = capped.remember(tokens[:, :-1], room=1)[1]
     close(capped.extend(memory, tokens[:, -1])[0], expected[:, -1])
+
+
+def test_a_local_head_sees_only_its_last_tokens_even_past_padding_or_from_memory():
+    model, tokens = make(positions="none", heads=4, local_heads=2), some_tokens()
+    seen = observe(model, tokens, read="*1.attn.hook_pattern")[1]["blocks.1.attn.hook_pattern"] > 0
+    age = np.arange(8)[:, None] - np.arange(8)
+    assert np.array_equal(seen[0], [(age >= 0) & (age < window) for window in (1, 2, 8, 8)])
+    logits, kept = forward(model, tokens), np.arange(9) != 5
+    close(forward(model, np.insert(tokens, 5, 0, 1), np.tile(kept, (3, 1)))[:, kept], logits)
+    close(model.extend(model.remember(tokens[:, :-1], room=3)[1], tokens[:, -1])[0], logits[:, -1])
+    close(
+        forward(make(positions="none", heads=4, local_heads=2, fused_attention=True), tokens),
+        logits,
+    )

@@ -10,7 +10,7 @@ Activation = Literal["gelu", "gelu_tanh", "relu"]
 Norm = Literal["layer", "rms", "none"]
 
 
-def misfit(width: int, heads: int, positions: Positions) -> str | None:
+def misfit(width: int, heads: int, positions: str) -> str | None:
     """Why the heads cannot share the width, if so."""
     unit = heads * (2 if positions == "rotary" else 1)
     needed = f"with {heads} heads and {positions} positions, the width must be a multiple of {unit}"
@@ -29,7 +29,7 @@ class Architecture:
     heads: int
     mlp_width: int
     causal: bool = True
-    positions: Positions = "learned"
+    positions: Positions | Literal["none"] = "learned"
     dropout: float = 0.0
     embedding_scale: float = 0.02  # of tokens and learned positions, at the start
     weight_scale: float = 0.02  # of the linear layers' weights, at the start
@@ -38,6 +38,7 @@ class Architecture:
     activation: Activation = "gelu"
     norm: Norm = "layer"
     logit_cap: float | None = None  # soft-capping, as in Gemma 2: cap * tanh(logits / cap)
+    local_heads: int = 0  # Hard-ALiBi: the hth of so many heads sees only the last h tokens
 
     def __post_init__(self) -> None:
         for value, kind in ((self.activation, Activation), (self.norm, Norm)):
@@ -45,3 +46,5 @@ class Architecture:
                 raise InputError(f"There is no {value!r}.{did_you_mean(value, get_args(kind))}")
         if reason := misfit(self.width, self.heads, self.positions):
             raise InputError(f"The width cannot be {self.width}: {reason}.")
+        if not 0 <= self.local_heads <= self.heads * self.causal:
+            raise InputError("Local heads must be among the heads of a causal transformer.")

@@ -55,9 +55,11 @@ class Attention(nnx.Module):
         key: PRNGKeyArray,
         scale: float = 0.02,
         fused: bool = False,
+        local_heads: int = 0,
     ) -> None:
         inward_key, outward_key = jax.random.split(key)
         self.heads, self.rotary, self.drop, self.fused = heads, rotary, drop, fused
+        self.local_heads = local_heads
         self.inward = Projection(width, 3 * width, key=inward_key, scale=scale)
         self.outward = Projection(width, width, key=outward_key, scale=scale)
 
@@ -82,10 +84,11 @@ class Attention(nnx.Module):
 
         drops = key is not None and self.drop > 0
         if self.fused and not (drops or sites.reads or sites.edits):
-            z = fused_attention(q, k, v, view.visible)
+            z = fused_attention(q, k, v, self._by_head(view.visible))
         else:
             scores = jnp.einsum("bqhs,bkhs->bhqk", q, k).astype(jnp.float32) * q.shape[-1] ** -0.5
-            scores = sites("hook_attn_scores", jnp.where(view.visible[:, None], scores, -jnp.inf))
+            scores = jnp.where(self._by_head(view.visible), scores, -jnp.inf)
+            scores = sites("hook_attn_scores", scores)
             pattern = dropout(sites("hook_pattern", jax.nn.softmax(scores)), self.drop, key)
             z = sites("hook_z", jnp.einsum("bhqk,bkhs->bqhs", pattern.astype(v.dtype), v))
         if not sites.wants("hook_result"):  # which is `heads` times the size of the output
@@ -93,3 +96,13 @@ class Attention(nnx.Module):
         weight = self.outward.weight[...].reshape(self.heads, -1, x.shape[-1])
         result = sites("hook_result", jnp.einsum("bqhs,hsw->bqhw", z, weight))
         return result.sum(2) + self.outward.bias[...], KeysValues(k, v)
+
+    def _by_head(
+        self, visible: Bool[Array, "#batch time keys"]
+    ) -> Bool[Array, "#batch #heads time keys"]:
+        if not self.local_heads:
+            return visible[:, None]
+        # Counting the visible keys backwards skips padding, and a memory's empty slots.
+        age = jax.lax.cumsum(visible.astype(jnp.int32), 2, reverse=True)[:, None]
+        windows = jnp.arange(1, self.heads + 1)[:, None, None]
+        return visible[:, None] & ((age <= windows) | (windows > self.local_heads))

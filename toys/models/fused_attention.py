@@ -11,13 +11,13 @@ from jaxtyping import Array, Bool, Float
 
 Queries = Float[Array, "batch queries heads size"]
 Keys = Float[Array, "batch keys heads size"]
-Visible = Bool[Array, "#batch queries keys"]
+Visible = Bool[Array, "#batch #heads queries keys"]
 
 
 def fused_attention(q: Queries, k: Keys, v: Keys, visible: Visible) -> Queries:
     """Each query's mean of the values that it sees, in float32. It must see at least one."""
     by_head = (x.astype(jnp.float32).swapaxes(1, 2) for x in (q * q.shape[-1] ** -0.5, k, v))
-    z: Array = _attend(*by_head, visible[:, None])
+    z: Array = _attend(*by_head, visible)
     return z.swapaxes(1, 2).astype(v.dtype)
 
 

@@ -78,6 +78,7 @@ class Block(nnx.Module):
             key=attention_key,
             scale=shape.weight_scale,
             fused=shape.fused_attention,
+            local_heads=shape.local_heads,
         )
         self.up = Projection(shape.width, shape.mlp_width, key=up_key, scale=shape.weight_scale)
         self.down = Projection(shape.mlp_width, shape.width, key=down_key, scale=shape.weight_scale)

@@ -14,13 +14,16 @@ def to_transformer_lens(model: Transformer) -> tuple[dict[str, Any], dict[str, n
     """The keywords of a TransformerLens configuration, and the weights by `HookedTransformer` name.
 
     The weights are NumPy arrays as they were trained: no norm is folded, and nothing is centred.
-    The model must have LayerNorm, and no prefix.
+    The model must have LayerNorm and positions, and no prefix or local heads.
     """
     if not isinstance(model, Transformer):
         raise InputError(f"Only a Transformer can be exported, not a {type(model).__name__}.")
     shape = model.architecture
-    if shape.norm != "layer" or shape.prefix:
-        raise InputError("Only a transformer with LayerNorm and no prefix can be exported.")
+    if shape.norm != "layer" or shape.prefix or shape.local_heads or shape.positions == "none":
+        raise InputError(
+            "Only a transformer with LayerNorm and positions, and with no prefix or local heads, "
+            "can be exported."
+        )
     size = shape.width // shape.heads
     config: dict[str, Any] = {
         "n_layers": shape.layers,
