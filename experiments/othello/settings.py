@@ -129,11 +129,11 @@ QUICK = (
     | under("probe", steps=1500, batch_size=16, schedule="cosine")
 )
 LONG = (
-    under("model", layers=6, width=192, heads=8, mlp_width=512, dropout=0.0)
+    under("model", layers=6, width=160, heads=2, mlp_width=320, dropout=0.0, logit_cap=5.0)
     | under("model", embedding_scale=0.5, weight_scale=0.05, fused_attention=True)
-    | under("train", steps=15_000, batch_size=128, passes=1, microbatch=4, snapshots=8)
-    | under("train", learning_rate=0.005, muon_rate=0.01, weight_decay=0.02)
-    | under("train", warmup=0.01, schedule="linear")
+    | under("train", steps=20_000, batch_size=128, passes=1, microbatch=8, snapshots=8)
+    | under("train", learning_rate=0.003, muon_rate=0.006, weight_decay=0.01)
+    | under("train", warmup=0.005, schedule="linear")
     | under("probe", steps=3000, batch_size=16, schedule="cosine")
 )
 
