@@ -63,5 +63,5 @@ def direct_attribution(model: Transformer, *inputs: Any) -> dict[str, Logits]:
     parts["bias"] = logits(attention_biases) + model.unembed(norm.bias[...])
     if not shape.logit_cap:
         return parts
-    reach = jnp.maximum(abs(sum(parts.values())) / shape.logit_cap, 1e-6)
+    reach = jnp.maximum(abs(jnp.stack([*parts.values()]).sum(0)) / shape.logit_cap, 1e-6)
     return {name: part * jnp.tanh(reach) / reach for name, part in parts.items()}
