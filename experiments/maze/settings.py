@@ -138,6 +138,15 @@ QUICK = (
     | under("train", steps=2500, batch_size=12, query_tokens=96, warmup=0.01)
     | under("train", learning_rate=0.005, muon_rate=0.01, schedule="trapezoid", clip_norm=1.0)
 )
+# The authors' full depth-first mazes, on the largest grid that hours on a core can learn.
+LONG = (
+    QUICK
+    | under("world", side=5, generator="depth-first")
+    | under("model", layers=6, mlp_width=256, positions=("learned",))
+    | under("model", embedding_scale=0.3, weight_scale=0.03)
+    | under("train", steps=16_000, batch_size=16, query_tokens=112)
+    | under("train", muon_rate=0.005, weight_decay=0.03, schedule="linear")
+)
 
 SHARED_DEPARTURES = (
     "Mazes are new in every batch, and no test layout occurs in training, even turned or mirrored.",

@@ -9,6 +9,7 @@ from toys.runs.metrics import COSINE, FRACTION, Metric, Rule
 from toys.runs.settings import Section, setting, under
 
 from ..settings import (
+    LONG,
     MOST_MAZES,
     QUICK,
     SHARED_DEPARTURES,
@@ -73,6 +74,7 @@ class Settings(Shared):
 PRESETS = {
     "smoke": Preset(SMOKE | under("analysis", probe_mazes=32, snapshot_mazes=32), seeds=1),
     "quick": Preset(QUICK | under("analysis", probe_mazes=4000, snapshot_mazes=1000), seeds=4),
+    "long": Preset(LONG, seeds=4),
     "hallway": Preset(
         under("world", side=7, generator="forkless")
         | under("model", layers=6, width=128, heads=4, mlp_width=512, **initial_scale(0.071)),

@@ -10,7 +10,17 @@ from toys.runs.experiment import Headline, Paper, Preset
 from toys.runs.metrics import COSINE, FRACTION, SIZE, Metric, Rule
 from toys.runs.settings import Distinct, Section, setting, under
 
-from ..settings import MOST_MAZES, QUICK, SHARED_DEPARTURES, SMOKE, Shared, by_kind, exact, solves
+from ..settings import (
+    LONG,
+    MOST_MAZES,
+    QUICK,
+    SHARED_DEPARTURES,
+    SMOKE,
+    Shared,
+    by_kind,
+    exact,
+    solves,
+)
 
 PAPER = Paper(
     "Transformers Use Causal World Models in Maze-Solving Tasks",
@@ -82,6 +92,10 @@ PRESETS = {
         QUICK
         | under("dictionary", steps=3000, batch_size=8, learning_rate=0.005, penalty=0.15)
         | under("analysis", tree_mazes=500, cases=300),
+        seeds=4,
+    ),
+    "long": Preset(
+        LONG | under("dictionary", steps=6000, batch_size=8, learning_rate=0.005, penalty=0.15),
         seeds=4,
     ),
     "paper": Preset(seeds=4),
