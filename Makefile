@@ -6,7 +6,7 @@ RUNS ?= runs
 .PHONY: demo install test test-long test-full lint docs site figures
 
 demo: $(VENV)/installed  ## Install, then rerun one paper
-	$(BIN)/toys run origins-linear
+	$(BIN)/toys run superposition
 
 install: $(VENV)/installed
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toys.runs.execution.backends.local import KEEP_MEMORY, environment_for
+from toys.runs.execution.backends.processes import KEEP_MEMORY, environment_for
 from toys.runs.storage.machine import usable_cores, visible_cores
 
 

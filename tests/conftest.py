@@ -14,7 +14,7 @@ from hypothesis import settings
 
 # Tests are mostly compiling, which these make several times as fast. XLA aborts on a flag that it
 # does not know, so the second is given only to the release that it was tried on.
-QUICK_FLAGS = "--xla_backend_optimization_level=0"
+QUICK_FLAGS = "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 if version("jaxlib").startswith("0.10."):
     QUICK_FLAGS += " --xla_cpu_use_fusion_emitters=false"
 # xdist's workers inherit the variable with the quick flags already in it.

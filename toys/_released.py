@@ -71,7 +71,7 @@ MOVED: dict[str, list[str]] = {
     "runs.neighbours": ["runs.loading.user_modules"],
     "runs.placement": ["runs.execution.placement"],
     "runs.plan": ["runs.execution.plan"],
-    "runs.pools": ["runs.execution.backends.local"],
+    "runs.pools": ["runs.execution.backends.local", "runs.execution.backends.processes"],
     "runs.progress": ["runs.execution.progress", "runs.reporting.tables"],
     "runs.reopen": ["runs.execution.reopen"],
     "runs.replies": ["runs.execution.backends.replies"],

@@ -102,3 +102,49 @@ def test_a_value_or_a_fixed_setting_that_was_refused_can_be_given_up(line, rewri
         toys.sweep(line, {"slope": [2, 3]}, {"train.steps": 7}, out="s", seeds=1, **QUIET)
     assert toys.sweep(line, {"slope": [2, 3]}, out="s", seeds=1, **QUIET).failures
     assert not toys.sweep(line, {"slope": [3]}, out="s", seeds=1, **QUIET).failures
+
+
+RATES = [0.002, 0.004, 0.006, 0.008, 0.01]
+
+
+def programs():
+    return len(list(Path("cache/programs").glob("*/*-cache")))
+
+
+@pytest.mark.long
+@pytest.mark.empty_cache
+def test_more_cells_that_differ_in_numbers_compile_nothing_more():
+    def sweep(rates, densities):
+        grid = {"train.learning_rate": rates, "world.densities": [[0.9, p] for p in densities]}
+        return toys.sweep("superposition", grid, preset="smoke", progress=False, workers=1)
+
+    sweep(RATES[:2], [0.1, 0.2])
+    before = programs()
+    assert not sweep(RATES[2:4], [0.03, 0.04]).failures
+    assert programs() == before > 0
+
+
+@pytest.mark.parametrize("fitting", [15, 6])
+def test_cells_that_differ_in_numbers_train_in_one_vmap_as_far_as_memory_allows(
+    line, monkeypatch, fitting
+):
+    from toys.runs.execution import tasks
+
+    groups, train = [], tasks.train
+
+    def counting(program, members, **options):
+        if len(members) > fitting:
+            raise MemoryError
+        groups.append(len(members))
+        train(program, members, **options)
+
+    monkeypatch.setattr(tasks, "train", counting)
+    swept = toys.sweep(line, {"train.learning_rate": RATES}, {"train.steps": 20}, **QUIET)
+    assert not swept.failures
+    assert max(groups) == fitting
+    assert sum(groups) == 2 * 3 * len(RATES)
+    for rate, run in list(zip(RATES, swept.runs, strict=True))[::2]:
+        settings = {"train.learning_rate": rate, "train.steps": 20}
+        alone = toys.run(line, settings, cache=False, **QUIET)
+        for name in ("slope", "untrained", "double"):
+            assert run[name] == pytest.approx(alone[name], rel=1e-4)

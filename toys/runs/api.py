@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from toys.errors import InputError
 from toys.files.paths import local_path
+from toys.runs.execution.backends.processes import head_start
 from toys.runs.execution.resources import Resources
 from toys.runs.experiment import Handle
 from toys.runs.loading import catalog
@@ -77,7 +78,8 @@ def run(
         check(folder, Manifest.of(request))
     if not _among_hosts():
         refuse_if_held(folder or default_folder(Manifest.of(request)))
-    with Progress(shown=progress) as display:
+    early = resources.may_use_cores and "jax" not in sys.modules
+    with Progress(shown=progress) as display, head_start(early):
         display.stage("loading JAX")
         from toys.runs.runner import carry_out, execute
 

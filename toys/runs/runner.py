@@ -1,8 +1,9 @@
 """A run from start to finish: plan, train, measure, judge, draw."""
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,9 @@ import jax
 from toys.errors import RunError
 from toys.runs.execution import estimate
 from toys.runs.execution.backends.hosts import Leader, together
-from toys.runs.execution.backends.local import Compiling, Done, InProcess, Pool, Workers
+from toys.runs.execution.backends.local import Done, InProcess, Pool, Workers
+from toys.runs.execution.backends.processes import Compiling
+from toys.runs.execution.backends.together import Queue, Together
 from toys.runs.execution.gather import environment, gather
 from toys.runs.execution.placement import Placement, placed
 from toys.runs.execution.plan import Plan
@@ -33,17 +36,27 @@ from toys.runs.settings import flatten
 from toys.runs.storage import compilation_cache, digests
 from toys.runs.storage.folder import Manifest, check, default_folder, hold, why_not_resumed
 from toys.runs.storage.measurements import KeptMeasurements
+from toys.training.sharing import Positions
 
 Outcome = TypeVar("Outcome")
-Stages = Generator[None, None, Outcome]  # yields whenever it can only wait for a cluster
+Stages = Generator[None, None, Outcome]  # yields while it waits for a cluster or other cells
 _POLL_SECONDS = 0.5
 _FEW_STEPS = 10
 _TO_MEASURE_AGAIN = "To measure again, add --no-cache."
 
 
-def plan_for(request: Request) -> Plan:
+@dataclass(frozen=True)
+class AmongCells:
+    """What a run shares with the other cells of its sweep."""
+
+    trainings: dict[str, bool] = field(default_factory=dict)  # so that each model is trained once
+    varying: Sequence[Positions] = ()  # so that each program is compiled once
+    queue: Queue | None = None  # so that they train together in this process
+
+
+def plan_for(request: Request, varying: Sequence[Positions] = ()) -> Plan:
     """The jobs that a request describes."""
-    return Plan(request.experiment, flatten(request.settings), request.seeds[0])
+    return Plan(request.experiment, flatten(request.settings), request.seeds[0], varying)
 
 
 def carry_out(
@@ -73,7 +86,8 @@ def _lead(work: Callable[[Placement], Stages[Outcome]], placement: Placement) ->
                 next(stages)
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
-            time.sleep(_POLL_SECONDS)
+            if placement.resources.cluster:
+                time.sleep(_POLL_SECONDS)
 
 
 def execute(
@@ -84,21 +98,21 @@ def execute(
     *,
     began: float,
     stem: Path | None = None,
-    trainings: dict[str, bool] | None = None,
+    among: AmongCells | None = None,
 ) -> Stages[Results]:
-    """Carry out one run in `out`, or else in a folder named after `stem` or after the run.
-
-    The cells of a sweep share `trainings`, so that each model is trained by only one of them.
-    """
+    """Carry out one run in `out`, or else in a folder named after `stem` or after the run."""
+    among = among or AmongCells()
     if placement.resources.cache:
         folder = out or default_folder(Manifest.of(request), stem)
         if finished := finished_run(request, folder, placement.name):
             progress.say(f"The run in {folder} is already finished. {_TO_MEASURE_AGAIN}")
             return finished
-    plan, seeds, cluster = plan_for(request), request.seeds, placement.resources.cluster
+    plan = plan_for(request, among.varying)
+    seeds, cluster = request.seeds, placement.resources.cluster
     workers = placement.workers(max(1, len(plan.jobs)) * len(seeds))
     estimate.refuse_too_many_workers(placement, workers)
-    with closing(pool_for(request, plan, placement, workers)) as pool:
+    pool = Together(among.queue) if among.queue else pool_for(request, plan, placement, workers)
+    with closing(pool):
         progress.stage(f"tracing {len(plan.jobs)} jobs")
         code, files = digests.code_digest(request), digests.input_files(request)
         source = digests.source_digest(request.experiment)
@@ -118,7 +132,7 @@ def execute(
                 seeds,
                 use_cache=placement.resources.cache,
                 group_bytes=placement.group_bytes,
-                trainings={} if trainings is None else trainings,
+                trainings=among.trainings,
                 kept=KeptMeasurements.of(folder, manifest, code, placement.name),
             )
             earlier, reused = manifest.seconds, manifest.reused

@@ -84,14 +84,17 @@ class Group:
         speed = 1 if devices[0].platform == "cpu" else _ACCELERATOR_SPEED
         self._step_seconds = len(members) * program.step_seconds / speed
         self._called: set[str] = set()
-        self.inputs = layout.place(self._stack([member.inputs for member in members]))
+        inputs = self._stack([member.inputs for member in members])
+        self.inputs = layout.place(inputs)
         loaded = [found for member in members if (found := member.store.load(program))]
         self.resumed = bool(loaded)
         if self.resumed:
             (self.step,) = {checkpoint.step for checkpoint in loaded}
             self.state = layout.place(self._stack([checkpoint.state for checkpoint in loaded]))
         else:
-            self.step, self.state = 0, layout.place(self.compiled.start(self.inputs))
+            # Inputs that are not yet placed give the program that `untrained` calls later.
+            state = self.compiled.start(inputs if layout.mesh.size == 1 else self.inputs)
+            self.step, self.state = 0, layout.place(state)
         fresh = [Checkpoint(0, None, lineage=member.lineage) for member in members]
         self.running = dict(enumerate([replace(each, state=None) for each in loaded] or fresh))
         if jax.process_count() > 1:

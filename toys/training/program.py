@@ -18,6 +18,7 @@ from toys.training.job import Context, Job, Metrics
 
 _RECORDS = 100
 _LONGEST_CHUNK = 100
+_LARGE_STEP_SECONDS = 10.0  # on one CPU core
 
 
 class Stream(IntEnum):
@@ -79,12 +80,17 @@ class Program:
     def step_key(self, seed: int | Array, index: Array) -> PRNGKeyArray:
         return jax.random.fold_in(stream_key(seed, Stream.STEP, self.generation), index)
 
+    def with_numbers(self, inputs: Inputs) -> Inputs:
+        """A job's inputs as the compiled functions take them. A `SharedProgram` adds to them."""
+        return inputs
+
     def first_step(self, inputs: Inputs) -> tuple[PyTree, Metrics]:
         return self._step(self._start(inputs), inputs, jnp.int32(0))
 
     def untrained(self, seed: int, data: Any, parents: dict[str, Any]) -> Any:
         """The model before its first step."""
-        return self.job.model(self.single.start(Inputs(jnp.uint32(seed), data, parents)))
+        inputs = self.with_numbers(Inputs(jnp.uint32(seed), data, parents))
+        return self.job.model(self.single.start(inputs))
 
     def _context(self, stream: Stream, inputs: Inputs, index: Array) -> Context:
         key = stream_key(inputs.seed, stream, self.generation)
@@ -213,6 +219,11 @@ class Program:
     def step_seconds(self) -> float:
         _, step, record = map(cost.run_seconds, self._jaxprs)
         return step + record / max(1, ceil(self.job.steps / len(self.stops)))
+
+    @property
+    def fills_an_accelerator(self) -> bool:
+        """Whether one seed is so much work that nothing is gained by training several at once."""
+        return self.step_seconds > _LARGE_STEP_SECONDS
 
     @cached_property
     def compile_seconds(self) -> float:

@@ -12,8 +12,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from toys.analysis.geometry.spectra import unit
 from toys.models.minimal.bottleneck import Bottleneck
 from toys.training.job import Context, Job, Trained, fit
+from toys.training.microbatches import in_microbatches
 from toys.training.optimizers import adamw
-from toys.worlds.features.sparse_features import independent
+from toys.worlds.features.sparse_features import independent, thinned
 from toys.worlds.randomness import generator_of
 
 from .spec import PLANE_DENSITIES, STORED, Phases, Settings
@@ -35,6 +36,7 @@ class Stack(NamedTuple):
     importances: Float[np.ndarray, "cells features"]
     restarts: int = 1
     relu: bool = True
+    microbatch: int | None = None  # cells at a time on a CPU, if all would overflow its cache
 
 
 def phase_axes(s: Phases) -> tuple[np.ndarray, np.ndarray]:
@@ -54,20 +56,37 @@ def stacks(s: Settings) -> dict[str, Stack]:
         "plane": Stack(2, np.array(PLANE_DENSITIES), np.ones((len(PLANE_DENSITIES), 5)), restarts),
         "phases": Stack(1, density, np.column_stack([0 * second + 1, second]), restarts),
         "geometry": Stack(
-            s.geometry.width, np.geomspace(1, 0.05, cells), np.ones((cells, s.geometry.features))
+            s.geometry.width,
+            np.geomspace(1, 0.05, cells),
+            np.ones((cells, s.geometry.features)),
+            microbatch=1,
         ),
     }
 
 
-def losses(
-    stack: Stack, batch: int, models: Any, key: PRNGKeyArray
+def errors(
+    models: Any,
+    densities: Float[Array, " cells"],
+    importances: Float[Array, "cells features"],
+    draws: Float[Array, "features batch"],
 ) -> Float[Array, "cells restarts"]:
-    def of_cell(restarts: Any, density: Array, importance: Array) -> Array:
-        x = independent(key, (len(importance), batch), density)
-        errors = jax.vmap(lambda model: jnp.square(model(x) - x).mean(1))(restarts)
-        return jnp.mean(errors * importance, 1)
+    """Each model's squared error, weighted by importance. Every cell thins the same draws."""
 
-    return jax.vmap(of_cell)(models, jnp.asarray(stack.densities), jnp.asarray(stack.importances))
+    def of_cell(restarts: Any, density: Array, importance: Array) -> Array:
+        x = thinned(draws, density)
+        squared = jax.vmap(lambda model: jnp.square(model(x) - x).mean(1))(restarts)
+        return jnp.mean(squared * importance, 1)
+
+    return jax.vmap(of_cell)(models, densities, importances)
+
+
+@jax.jit
+def held_out_errors(models: Any, densities: Array, importances: Array, key: PRNGKeyArray) -> Array:
+    def of_batch(key: PRNGKeyArray) -> Array:
+        draws = jax.random.uniform(key, (importances.shape[1], 1024))
+        return errors(models, densities, importances, draws)
+
+    return jnp.mean(jax.lax.map(of_batch, jax.random.split(key, TEST_BATCHES)), 0)
 
 
 def jobs(s: Settings) -> dict[str, Job]:
@@ -81,7 +100,15 @@ def jobs(s: Settings) -> dict[str, Job]:
             return jax.vmap(jax.vmap(lambda key: make(key=key)))(keys)
 
         def loss(models: Any, context: Context) -> Array:
-            return losses(stack, s.train.batch_size, models, context.key).sum()
+            draws = jax.random.uniform(context.key, (features, s.train.batch_size))
+
+            def mean_error(models: Any, chosen: Array) -> Array:
+                part = models, jnp.asarray(stack.densities), jnp.asarray(stack.importances)
+                if stack.microbatch:
+                    part = jax.tree.map(lambda x: x[chosen], part)
+                return errors(*part, draws).sum(1).mean()
+
+            return cells * in_microbatches(mean_error, stack.microbatch)(models, jnp.arange(cells))
 
         return fit(init, loss, adamw(s.train), steps=s.train.steps)
 
@@ -92,9 +119,11 @@ def jobs(s: Settings) -> dict[str, Job]:
 def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> dict[str, Any]:
     def ranked(name: str) -> Float[np.ndarray, "restarts cells width features"]:
         """The weights, with each cell's best restart first."""
-        models, keys = trained[name].model, jax.random.split(key, TEST_BATCHES)
-        scores = jax.lax.map(partial(losses, stacks(s)[name], 1024, models), keys).mean(0)
+        models, stack = trained[name].model, stacks(s)[name]
         weights = np.asarray(models.weight[...], float)
+        if stack.restarts == 1:
+            return weights.swapaxes(0, 1)
+        scores = np.asarray(held_out_errors(models, stack.densities, stack.importances, key))
         return np.asarray(weights[np.arange(len(weights)), np.argsort(scores, 1).T])
 
     weights = {name: ranked(name) for name in trained}

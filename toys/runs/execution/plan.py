@@ -1,7 +1,7 @@
 """An experiment's jobs for given settings: their programs, inputs and identities."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,24 @@ from toys.training.devices import host_device
 from toys.training.fingerprint import digest
 from toys.training.job import Job
 from toys.training.program import Inputs, Program
+from toys.training.sharing import Positions, SharedProgram
 
 
 class Plan:
     """An experiment's jobs under given settings.
 
     Programs are traced when first asked for, so a worker pays only for the jobs it gets.
+    `varying` says, for each job in order, which constants differ among the cells of a sweep.
     """
 
-    def __init__(self, experiment: Experiment, values: Mapping[str, Any], a_seed: int) -> None:
-        self.experiment, self.arguments = experiment, (experiment, dict(values), a_seed)
+    def __init__(
+        self,
+        experiment: Experiment,
+        values: Mapping[str, Any],
+        a_seed: int,
+        varying: Sequence[Positions] = (),
+    ) -> None:
+        self.experiment, self.arguments = experiment, (experiment, dict(values), a_seed, varying)
         with _on_host():
             self.settings = experiment.full_settings(values)
         with experiment.explaining_errors("listing its jobs"), _on_host():
@@ -36,6 +44,8 @@ class Plan:
         self.jobs: dict[str, Job] = dict(jobs)
         self._a_seed = a_seed
         self._programs: dict[str, Program] = {}
+        self._varying = dict(zip(self.jobs, varying, strict=False))
+        self._shared: dict[str, Program] = {}
         self._identities: dict[tuple[str, int], str] = {}
         _check_graph(self.jobs)
 
@@ -74,6 +84,15 @@ class Plan:
             generation = max((parent.generation + 1 for parent in parents.values()), default=0)
             self._programs[name] = Program(job, shapes, generation)
         return self._programs[name]
+
+    def to_train(self, name: str) -> Program:
+        """The program that is compiled. It computes what `program` does, up to rounding."""
+        if not self._varying.get(name):
+            return self.program(name)
+        if name not in self._shared:
+            with _on_host():
+                self._shared[name] = SharedProgram(self.program(name), self._varying[name])
+        return self._shared[name]
 
     def identity(self, name: str, seed: int) -> str:
         """Covers the code and settings as traced, the seed, the data and the parents' identities.

@@ -55,6 +55,11 @@ class Resources:
     def accelerated(self) -> bool:
         return self.device in ("gpu", "tpu")
 
+    @property
+    def may_use_cores(self) -> bool:
+        """Whether the work could go to workers on this machine. JAX may yet find an accelerator."""
+        return self.workers != 0 and not (self.accelerated or self.cluster)
+
 
 def slurm_minutes(time: str | int) -> int:
     """Slurm's M, M:S, H:M:S, D-H, D-H:M or D-H:M:S, rounded up as Slurm does."""

@@ -12,9 +12,6 @@ from toys.runs.storage import model_cache
 from toys.runs.storage.measurements import KeptMeasurements
 from toys.training.checkpoints import Status
 
-# One seed of a job whose step takes a CPU core this long fills any accelerator alone.
-_LARGE_STEP_SECONDS = 10.0
-
 
 class Schedule:
     """Decides which jobs and seeds train next, and when each seed is measured.
@@ -64,7 +61,8 @@ class Schedule:
     def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
         """Hand out tasks until all are done.
 
-        Yields while it waits for a cluster. A task whose process dies holds up no other.
+        Yields while it waits for a cluster or for other cells. A task whose process dies holds up
+        no other.
         """
         pool.prepare(self.runner)
         running: set[Task] = set()
@@ -170,8 +168,7 @@ class Schedule:
             ]
             fitting = self.group_bytes // max(1, program.memory_bytes)
             fitting = min(fitting, self._largest_group.get(program.digest, fitting))
-            alone = program.step_seconds > _LARGE_STEP_SECONDS
-            units = (first,) if alone else tuple(alike[: max(1, fitting)])
+            units = (first,) if program.fills_an_accelerator else tuple(alike[: max(1, fitting)])
             for unit in units:
                 del self.waiting[unit]
             return TrainTask(units, program.digest)

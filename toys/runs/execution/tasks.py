@@ -101,27 +101,35 @@ class TaskRunner:
             with self.plan.experiment.explaining_errors("measuring"):
                 trained = {name: self.trained((name, task.seed)) for name in self.plan.jobs}
                 return measure(self.plan, trained, task.seed)
+        self.train(task, self.members(task), report)
+        return {}
+
+    def members(self, task: TrainTask) -> list[Member]:
+        """The task's unfinished units, with their inputs and checkpoints."""
         self.plan.identity(*task.units[0])  # traces it as the planner did
-        program = self.plan.program(task.units[0][0])
-        if program.digest != task.program_digest:
+        if self.plan.program(task.units[0][0]).digest != task.program_digest:
             raise RunError(
                 f"The job {task} is not the one that was planned. Either its code changed just "
                 "now, or it uses randomness that does not come from its seed."
             )
+        program = self.plan.to_train(task.units[0][0])
+        return [
+            Member(program.with_numbers(self._inputs(unit)), self.store(unit), self.lineage(unit))
+            for unit in task.units
+            if not ((status := self.store(unit).status()) and status.finished)
+        ]
+
+    def train(self, task: TrainTask, members: list[Member], report: Callable[[int], None]) -> None:
+        """Train members with the task's program. They may come from several runs."""
         # A task that was pre-empted may have saved some of its units and not others.
         by_step: dict[int | None, list[Member]] = {}
-        for unit in task.units:
-            status = self.store(unit).status()
-            if not (status and status.finished):
-                member = Member(self._inputs(unit), self.store(unit), self.lineage(unit))
-                by_step.setdefault(status.step if status else None, []).append(member)
-        every = checkpoint_seconds()
+        for member in members:
+            status = member.store.status()
+            by_step.setdefault(status.step if status else None, []).append(member)
+        program, every = self.plan.to_train(task.units[0][0]), checkpoint_seconds()
         with self.plan.experiment.explaining_errors(f"training {task}"):
-            for members in by_step.values():
-                train(
-                    program, members, devices=self.devices, report=report, checkpoint_seconds=every
-                )
-        return {}
+            for group in by_step.values():
+                train(program, group, devices=self.devices, report=report, checkpoint_seconds=every)
 
     def _inputs(self, unit: Unit) -> Inputs:
         name, seed = unit
@@ -139,7 +147,7 @@ class TaskRunner:
 
     def _untrained(self, unit: Unit) -> Any:
         _, data, parents = self._inputs(unit)
-        return self.plan.program(unit[0]).untrained(unit[1], data, parents)
+        return self.plan.to_train(unit[0]).untrained(unit[1], data, parents)
 
     def trained(self, unit: Unit) -> Trained:
         checkpoint = self._checkpoint(unit)

@@ -9,8 +9,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import jax
+
 from toys.errors import InputError, RunError, explain
 from toys.files.outputs import LEDGER, Outputs
+from toys.runs.execution.backends.together import Queue
 from toys.runs.execution.placement import Placement
 from toys.runs.execution.progress import Progress
 from toys.runs.execution.resources import MAX_WORKERS
@@ -18,12 +21,13 @@ from toys.runs.loading.request import Request
 from toys.runs.reporting.evidence import setting_label
 from toys.runs.reporting.tables import divergences
 from toys.runs.results import Results, read_results
-from toys.runs.runner import Stages, execute
+from toys.runs.runner import AmongCells, Stages, execute
 from toys.runs.schema import NewerFormatError, remove_figures
 from toys.runs.settings import fields
 from toys.runs.storage.digests import UNDRAWN, code_digest, refuse_changed_code
 from toys.runs.storage.folder import Manifest, is_used, locked, numbered_folders
 from toys.runs.sweeps.grid import Grid, describe_point
+from toys.runs.sweeps.sharing import numeric_keys, varying_numbers
 from toys.runs.sweeps.stored import Cell, Sweep, load_sweep
 
 _LONGEST_NAME = 100
@@ -68,6 +72,7 @@ def run_sweep(
         sweep.write(folder)
         refusals: list[InputError] = []
         trainings: dict[str, bool] = {}
+        varying, queue = varying_numbers(grid), _queue_for(grid, placement)
 
         def run_cell(index: int) -> Stages[None]:
             cell, request, stem = sweep.cells[index], grid.requests[index], stems[index]
@@ -77,14 +82,9 @@ def run_sweep(
                 return
             refuse_changed_code(codes[index], code_digest(request))  # which workers would import
             try:
+                began, among = time.monotonic(), AmongCells(trainings, varying(index), queue)
                 stages = execute(
-                    request,
-                    None,
-                    display,
-                    per_cell,
-                    began=time.monotonic(),
-                    stem=stem,
-                    trainings=trainings,
+                    request, None, display, per_cell, began=began, stem=stem, among=among
                 )
                 cell = _record(cell, (yield from stages))
             except Exception as error:
@@ -101,6 +101,7 @@ def run_sweep(
             sweep.write(folder)
 
         at_once, per_cell = _share_out(placement, len(stems), len(first.seeds))
+        at_once = _MOST_OPEN_CELLS if queue else at_once
         yield from _interleave(map(run_cell, range(len(stems))), at_once)
         if len(refusals) == len(stems) and not any(cell.folder for cell in sweep.cells):
             raise refusals[0]
@@ -170,8 +171,14 @@ def _finished(request: Request, stem: Path, code: str) -> Results | None:
     return None
 
 
+def _queue_for(grid: Grid, placement: Placement) -> Queue | None:
+    """Cells that differ in numbers train together, where this process alone has the devices."""
+    alone = placement.devices and jax.process_count() == 1
+    return Queue(placement.group_bytes) if alone and numeric_keys(grid) else None
+
+
 def _share_out(placement: Placement, cells: int, seeds: int) -> tuple[int, Placement]:
-    """How many cells run at once, and what each gets. Only a cluster has room for several."""
+    """How many cells run at once, and what each gets. Only a cluster divides its workers."""
     if not placement.resources.cluster:
         return 1, placement
     jobs = placement.workers(MAX_WORKERS)

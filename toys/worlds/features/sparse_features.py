@@ -13,7 +13,12 @@ _BRANCH_PROBABILITY, _CHILD_PROBABILITY = 0.2, 0.2
 
 def independent(key: PRNGKeyArray, shape: tuple[int, ...], density: Array | float) -> Array:
     """Uniform on [0, 1] with probability `density`, and otherwise zero. One draw decides both."""
-    values = jax.random.uniform(key, shape) / density
+    return thinned(jax.random.uniform(key, shape), density)
+
+
+def thinned(uniform: Array, density: Array | float) -> Array:
+    """The features that `independent` makes of these draws from [0, 1]."""
+    values = uniform / density
     return jnp.where(values < 1, values, 0)
 
 

@@ -4,51 +4,22 @@ The workers are plain subprocesses. Unlike `multiprocessing`, that lets each sta
 environment, and needs no `__main__` guard in the user's script or notebook.
 """
 
-import os
 import pickle
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from toys.errors import out_of_memory
+from toys.runs.execution.backends.processes import Compiling, start_worker, xla_flags
 from toys.runs.execution.backends.replies import raise_if_fatal
 from toys.runs.execution.plan import Plan
 from toys.runs.execution.tasks import Measurements, Task, TaskRunner
 from toys.runs.storage.machine import visible_cores
 
 OnStep = Callable[[Task, int], None]
-Compiling = Literal["optimised", "unoptimised"]
-
-_ONE_THREAD = {
-    "JAX_PLATFORMS": "cpu",
-    # At these sizes a second thread buys little, and one thread gives the same bits on any count.
-    "PJRT_NPROC": "1",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "JAX_NUM_CPU_DEVICES": "1",
-}
-# glibc otherwise returns each step's buffers to the system and faults them in again.
-KEEP_MEMORY = {
-    "MALLOC_TRIM_THRESHOLD_": str(2**32 - 1),
-    "MALLOC_MMAP_THRESHOLD_": str(2**32 - 1),
-    "MALLOC_TOP_PAD_": str(2**28),
-    "MALLOC_ARENA_MAX": "1",
-}
-_XLA_FLAGS = {
-    "optimised": "--xla_cpu_prefer_vector_width=512",  # narrower processors ignore it
-    # A few steps are nearly all compilation, which takes half as long without optimising.
-    "unoptimised": "--xla_backend_optimization_level=0",
-}
-
-
-def environment_for(compiling: Compiling = "optimised") -> dict[str, str]:
-    """What a CPU worker's environment has beyond ours."""
-    flags = f"{_XLA_FLAGS[compiling]} {os.environ.get('XLA_FLAGS', '')}"
-    return _ONE_THREAD | KEEP_MEMORY | {"XLA_FLAGS": flags, "PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 class Done(NamedTuple):
@@ -71,7 +42,7 @@ class Pool(Protocol):
     def submit(self, task: Task) -> None: ...
 
     def wait(self, on_step: OnStep) -> Done | None:
-        """A task that has ended. A cluster gives None if there is none yet, and others block."""
+        """A task that has ended, or None from a pool that lets other runs go on meanwhile."""
 
     def close(self) -> None: ...
 
@@ -112,7 +83,7 @@ class Workers:
     def __init__(self, count: int, plan: Plan, compiling: Compiling, *, cache: bool) -> None:
         self._events: SimpleQueue[tuple[int, str, Any]] = SimpleQueue()
         self._busy: dict[int, Task] = {}
-        self._environment = os.environ | environment_for(compiling)
+        self._flags = xla_flags(compiling)
         self._setup_messages: list[object] = [cache, plan.arguments]
         # Pinning only helps a full machine; on a partly used one, runs would pile onto core 0.
         self._cores: list[Any] = (
@@ -163,15 +134,9 @@ class Workers:
             self._stop(index)
 
     def _start(self, index: int) -> None:
-        self._processes[index] = process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "toys.runs.execution.backends.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=self._environment,
-            start_new_session=True,  # Ctrl-C reaches only the parent, which stops them
-        )
+        self._processes[index] = process = start_worker()
         threading.Thread(target=self._listen, args=(index, process.stdout), daemon=True).start()
-        for message in (self._cores[index], *self._setup_messages):
+        for message in ((self._cores[index], self._flags), *self._setup_messages):
             self._send(index, message)
 
     def _stop(self, index: int) -> int:

@@ -15,7 +15,8 @@ import submitit
 
 from toys.errors import RunError
 from toys.runs.execution.backends import sbatch
-from toys.runs.execution.backends.local import Compiling, Done, OnStep, environment_for
+from toys.runs.execution.backends.local import Done, OnStep
+from toys.runs.execution.backends.processes import Compiling, environment_for
 from toys.runs.execution.backends.replies import OUT_OF_MEMORY, raise_if_fatal, reply_for
 from toys.runs.execution.placement import placed
 from toys.runs.execution.resources import Resources, slurm_minutes

@@ -29,9 +29,7 @@ def main() -> None:
         replies.flush()
 
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
-    core = pickle.load(sys.stdin.buffer)
-    if core is not None and sys.platform == "linux":
-        os.sched_setaffinity(0, {core})  # before JAX starts any thread
+    import orbax.checkpoint  # noqa: F401  (while the parent is still planning)
 
     from toys.runs.execution.placement import placed
     from toys.runs.execution.plan import Plan
@@ -40,11 +38,12 @@ def main() -> None:
 
     messages: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(messages,), daemon=True).start()
+    core, os.environ["XLA_FLAGS"] = messages.get()  # before JAX starts a device, and its threads
+    if core is not None and sys.platform == "linux":
+        os.sched_setaffinity(0, {core})
     try:
         with placed(Resources(workers=0, device="cpu", cache=messages.get())):
             plan = Plan(*messages.get())
-            import orbax.checkpoint  # noqa: F401  (while the parent is still planning)
-
             runner = TaskRunner(plan, *messages.get())
             while True:
                 done = runner.do(messages.get(), lambda step: reply("step", step))
