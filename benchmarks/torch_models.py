@@ -11,6 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from toys.models.architecture import Architecture
+from toys_experiments.othello.network import architecture
+
 Arrays = Mapping[str, np.ndarray]
 _IGNORED = -100
 
@@ -78,19 +81,40 @@ class _Block(nn.Module):  # type: ignore[misc]
 
 
 class Gpt(Baseline):
-    def __init__(self, s: Any) -> None:
+    def __init__(self, m: Architecture) -> None:
         super().__init__()
-        moves, m = s.world.side**2 - 4, s.model
-        self.embed = nn.Embedding(moves + 1, m.width)
-        self.pos_embed = nn.Parameter(torch.zeros(moves - 1, m.width))
-        self.blocks = nn.Sequential(
-            *(_Block(m.width, m.heads, m.mlp_width) for _ in range(m.layers))
-        )
-        self.ln_final, self.unembed = nn.LayerNorm(m.width), nn.Linear(m.width, moves + 1)
+        self.embed = nn.Embedding(m.vocabulary, m.width)
+        self.pos_embed = nn.Parameter(torch.zeros(m.context, m.width))
+        self.blocks = nn.ModuleList(_Block(m.width, m.heads, m.mlp_width) for _ in range(m.layers))
+        self.ln_final, self.unembed = nn.LayerNorm(m.width), nn.Linear(m.width, m.vocabulary)
+
+    def read(self, tokens: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The logits, and the residual stream after each block."""
+        x, streams = self.embed(tokens) + self.pos_embed[: tokens.shape[1]], []
+        for block in self.blocks:
+            streams.append(x := block(x))
+        return self.unembed(self.ln_final(x)), streams
 
     def forward(self, tokens: Tensor, following: Tensor, scored: Tensor) -> Tensor:
-        x = self.blocks(self.embed(tokens) + self.pos_embed)
-        return _masked_cross_entropy(self.unembed(self.ln_final(x)), following, scored)
+        return _masked_cross_entropy(self.read(tokens)[0], following, scored)
+
+    def initialise(self, embedding_scale: float, weight_scale: float) -> None:
+        for table in (self.embed.weight, self.pos_embed):
+            nn.init.normal_(table, std=embedding_scale)
+        for layer in self._linear_layers():
+            nn.init.normal_(layer.weight, std=weight_scale)
+            nn.init.zeros_(layer.bias)
+
+    def authors_optimizer(self, train: Any) -> Any:
+        """minGPT's AdamW, which decays only the linear layers' weights."""
+        decayed = [layer.weight for layer in self._linear_layers()]
+        others = [each for each in self.parameters() if all(each is not w for w in decayed)]
+        groups = [{"params": decayed}, {"params": others, "weight_decay": 0.0}]
+        betas = 0.9, getattr(train, "second_moment", 0.95)
+        return torch.optim.AdamW(groups, betas=betas, weight_decay=train.weight_decay, fused=True)
+
+    def _linear_layers(self) -> list[Any]:
+        return [each for each in self.modules() if isinstance(each, nn.Linear)]
 
     def from_ours(self, ours: Arrays) -> dict[str, np.ndarray]:
         found = {"embed.weight": ours["embed"], "pos_embed": ours["pos_embed"]}
@@ -144,4 +168,9 @@ class ConvNet(Baseline):
         return found
 
 
-MODELS: dict[str, Any] = {"gru": Copier, "transformer": Gpt, "lookup": Tables, "convnet": ConvNet}
+MODELS: dict[str, Any] = {
+    "gru": Copier,
+    "transformer": lambda s: Gpt(architecture(s)),
+    "lookup": Tables,
+    "convnet": ConvNet,
+}

@@ -136,13 +136,17 @@ def cost(cells: list["Estimate"]) -> None:
     seconds, disk = sum(each.seconds for each in cells), sum(each.disk_bytes for each in cells)
     within = f" in {len(cells)} cells" if len(cells) > 1 else ""
     _say(f"{jobs} jobs{within} for each of {first.seeds} seeds, {steps:,} steps in all")
-    if jobs:
-        _say(f"Time:   about {duration(seconds)} on {tables.counted(lanes, 'CPU core')}")
+    where = tables.counted(lanes, "CPU core")
+    if "cpu" not in first.device:
+        where = f"{first.device}, if it is as fast as one H100"
+    if jobs or first.measuring_known:
+        _say(f"Time:   about {duration(seconds)} on {where}")
         _say(f"Memory: about {max(each.memory_bytes for each in cells) / 2**30:,.1f} GiB")
-        _say("Both are for training. Measuring adds an unknown amount to each.")
     else:
         _say("Time and memory are unknown: nothing is trained, and measuring is not estimated.")
     _say(f"Disk:   about {disk / 2**20:,.0f} MiB, and as much again in the cache")
-    if first.device != "cpu":
-        _say(f"The run would use {first.device}, for which the time has no estimate.")
+    if first.measuring_known:
+        _say("Measuring is priced at the sizes of the preset quick, with no pretrained model.")
+    elif jobs:
+        _say("Time and memory are for training. Measuring adds an unknown amount to each.")
     _say("Rough figures for a run from nothing. Nothing was written.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import jax
 import numpy as np
@@ -76,16 +77,21 @@ def _measure_and_draw(request: Request, plan: Plan) -> None:
     seed, trained = request.seeds[0], dict[str, Trained]()
     for name, job in plan.jobs.items():
         parents = {role: trained[parent].model for role, parent in job.parents.items()}
-        program, data = plan.program(name), plan.data(name, seed)
-        model = program.untrained(seed, data, parents)
-        snapshots = {step: model for step in job.snapshots if step <= job.steps}
-        history, keys = _history_like(program), partial(program.step_key, seed)
-        trained[name] = Trained(model, data, history, snapshots, keys, partial(_same, model), seed)
+        trained[name] = as_if_trained(plan, name, seed, parents)
     with request.experiment.explaining_errors("measuring"):
         measured = dict.fromkeys(request.seeds, measure(plan, trained, seed))
     with TemporaryDirectory() as folder, house_style():
         save(*gather(request, measured, [], seconds=0, reused=0, environment={}), Path(folder))
         list(charts_of(read_results(folder, request.experiment.handle)))
+
+
+def as_if_trained(plan: Plan, name: str, seed: int, parents: dict[str, Any]) -> Trained:
+    """A job's untrained model, in the form that `measure` is given."""
+    program, data = plan.program(name), plan.data(name, seed)
+    model = program.untrained(seed, data, parents)
+    snapshots = {step: model for step in program.job.snapshots if step <= program.job.steps}
+    history, keys = _history_like(program), partial(program.step_key, seed)
+    return Trained(model, data, history, snapshots, keys, partial(_same, model), seed)
 
 
 def _same(model: object) -> object:

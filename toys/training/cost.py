@@ -1,7 +1,8 @@
 """A rough price for a traced program on one CPU core, read off its operations without running it.
 
-The rates were fitted to the shipped experiments on one AVX2 core. They order the schedule, give
-`--dry-run` its figures, and seed the time left, which measured speeds then correct.
+The rates were fitted to the shipped experiments on one AVX2 core, and to five step times on an
+H100. They order the schedule, give `--dry-run` its figures, and seed the time left, which measured
+speeds then correct.
 """
 
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ _SECONDS_PER_ELEMENT = 2e-10
 _SECONDS_PER_RANDOM_WORD = 6e-9
 _SECONDS_PER_OPERATION = 1e-7
 _COMPILE_SECONDS_PER_OPERATION = 4e-3
+_ACCELERATOR_SECONDS_PER_OPERATION = 2.2e-7
+_ACCELERATOR_CORES = 2000
 
 
 def _inner(equation: Any) -> Iterator[Any]:
@@ -50,8 +53,7 @@ def run_seconds(jaxpr: Any) -> float:
     total = 0.0
     for equation in jaxpr.eqns:
         if inner := list(_inner(equation)):
-            repeats = equation.params["length"] if equation.primitive.name == "scan" else 1
-            total += repeats * sum(map(run_seconds, inner))
+            total += _repeats(equation) * sum(map(run_seconds, inner))
             continue
         name = equation.primitive.name
         # A scatter into a loop's state is done in place and touches only its updates.
@@ -60,6 +62,20 @@ def run_seconds(jaxpr: Any) -> float:
         total += _SECONDS_PER_OPERATION + rate * sum(map(_size, touched))
         total += _SECONDS_PER_FLOP * _flops(equation)
     return total
+
+
+def accelerator_seconds(jaxpr: Any, members: int) -> float:
+    """The same for a group on an H100, where a small step waits for each operation to start."""
+    waiting = _ACCELERATOR_SECONDS_PER_OPERATION * _operations(jaxpr)
+    return max(waiting, members * run_seconds(jaxpr) / _ACCELERATOR_CORES)
+
+
+def _operations(jaxpr: Any) -> int:
+    return sum(_repeats(e) * sum(map(_operations, _inner(e))) or 1 for e in jaxpr.eqns)
+
+
+def _repeats(equation: Any) -> int:
+    return int(equation.params["length"]) if equation.primitive.name == "scan" else 1
 
 
 def compile_seconds(jaxpr: Any) -> float:

@@ -220,6 +220,9 @@ class Program:
         _, step, record = map(cost.run_seconds, self._jaxprs)
         return step + record / max(1, ceil(self.job.steps / len(self.stops)))
 
+    def accelerator_step_seconds(self, members: int) -> float:
+        return cost.accelerator_seconds(self._jaxprs[1], members)
+
     @property
     def fills_an_accelerator(self) -> bool:
         """Whether one seed is so much work that nothing is gained by training several at once."""

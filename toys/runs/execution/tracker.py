@@ -4,7 +4,7 @@ import time
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
-from toys.runs.execution.estimate import MEASURE_SECONDS_PER_JOB, UNIT_SECONDS
+from toys.runs.execution.estimate import UNIT_SECONDS, measuring_cost
 from toys.runs.execution.plan import Plan
 from toys.runs.execution.progress import Snapshot
 from toys.runs.execution.tasks import MeasureTask, Task, TrainTask, Unit
@@ -31,6 +31,7 @@ class Tracker:
         self._left = {unit: plan.jobs[unit[0]].steps - max(at, 0) for unit, at in waiting.items()}
         self._units = len(plan.jobs) * seeds
         self._unmeasured = seeds - measured
+        self._measuring_seconds = measuring_cost(plan).seconds_a_seed
         self._running: dict[Task, _Running] = {}
         self._timed: dict[str, float] = {}  # seconds per step and unit, by job
         self._began = time.monotonic()
@@ -62,7 +63,7 @@ class Tracker:
     def snapshot(self) -> Snapshot:
         left, elapsed = self._seconds_left(), time.monotonic() - self._began
         details = tuple(self._describe(*item) for item in self._running.copy().items())
-        if not self._left:  # nothing says how long a measurement takes
+        if not self._left:  # measuring reports no progress
             return Snapshot(f"seeds left to measure: {self._unmeasured}", details=details)
         stage = f"{self._units - len(self._left)}/{self._units} jobs"
         return Snapshot(stage, elapsed / max(elapsed + left, 1e-9), left, details)
@@ -85,7 +86,7 @@ class Tracker:
         compiling = sum(
             program(name).compile_seconds for name in {n for n, _ in left} - timed.keys()
         )
-        measuring = self._unmeasured * MEASURE_SECONDS_PER_JOB * len(self._plan.jobs)
+        measuring = self._unmeasured * self._measuring_seconds
         return max([sum(costs) / self._lanes, *costs]) + compiling + measuring / self._lanes
 
     def _describe(self, task: Task, running: _Running) -> str:
