@@ -7,11 +7,13 @@ from math import comb
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 from scipy.special import entr, log_softmax
 from sklearn.metrics import r2_score
 
+from toys.analysis.batching import batches
 from toys.analysis.dictionaries.penalties import matched_correlation
 from toys.analysis.probes.logistic import fit_whitened_logistic
 from toys.models.layers import NormedMLP
@@ -39,6 +41,7 @@ from .spec import (
 )
 
 CHAIN = 3  # latents in a chain
+LARGE = 2**22  # entries, from which a table of signs is kept in bytes
 PROBED = 4096  # examples that a probe is fitted to
 
 
@@ -78,7 +81,7 @@ def most_bits(s: World, latents: int) -> int:
 
 def padded(s: World, name: str, world: HiddenBit | NoisyBits) -> Table:
     """The world's table. A graph's varies in size with the seed, so it is padded with zeros."""
-    table = world.table()
+    table = world.table(np.int8) if isinstance(world, HiddenBit) else world.table()
     if name.startswith("graph"):
         size = most_bits(s, len(world.prior).bit_length() - 1)
         rows = (0, len(world.prior) * size - len(table.inputs))
@@ -86,7 +89,10 @@ def padded(s: World, name: str, world: HiddenBit | NoisyBits) -> Table:
         inputs = np.pad(table.inputs, (rows, columns))
         targets = np.pad(table.targets, (rows, (0, 0)))
         table = Table(inputs, np.pad(table.probabilities, rows), targets)
-    return Table(*(each.astype(np.float32) for each in table))
+    inputs, *others = table
+    if inputs.dtype != np.int8 or inputs.size < LARGE:
+        inputs = inputs.astype(np.float32)
+    return Table(inputs, *(each.astype(np.float32) for each in others))
 
 
 # === A model for each world, and sparse autoencoders of one model's features ===
@@ -102,7 +108,7 @@ def jobs(s: Settings) -> dict[str, Job]:
     def loss(model: NormedMLP, context: Context) -> Array:
         inputs, probabilities, targets = context.data
         rows = jax.random.choice(context.key, len(inputs), (s.train.batch_size,), p=probabilities)
-        return expected_cross_entropy(model(inputs[rows]), targets[rows])
+        return expected_cross_entropy(model(jnp.float32(inputs[rows])), targets[rows])
 
     def data(name: str, seed: int) -> Table:
         return padded(s.world, name, worlds(s)[name](seed))
@@ -123,7 +129,7 @@ def jobs(s: Settings) -> dict[str, Job]:
 @jax.jit
 def read(model: NormedMLP, table: Table) -> tuple[Array, Array]:
     """The features and the logits of every input."""
-    logits, sites = observe(model, table.inputs, table.probabilities, read="features")
+    logits, sites = observe(model, jnp.float32(table.inputs), table.probabilities, read="features")
     return sites["features"], logits
 
 
@@ -156,15 +162,15 @@ def excess_loss(table: Table, logits: Array, floor: float) -> float:
 # === Figure 2: linear probes for the latents, beside the Bayes ceiling ===
 def probe(world: HiddenBit, run: Trained, random: np.random.Generator) -> dict[str, Any]:
     """Accuracy for each latent, and for all at once, as an exact mean over every input."""
-    table = world.table()
-    limits = world.limits()
+    table, limits = world.table(np.int8), world.limits()
     latents, weights = world.latents.astype(bool), table.probabilities
     rows = random.choice(len(latents), PROBED, p=weights)
     found = {"ceiling": limits, "observed": world.code.shape[1]}
     for name, model in {"untrained": run.untrained, "trained": run.model}.items():
         features, logits = jax.device_get(read(model, run.data))
         predict = fit_whitened_logistic(features[rows], latents[rows])
-        right = (predict(features[: len(latents)]) > 0.5) == latents
+        guesses = np.vstack([predict(each) for each in batches(features[: len(latents)], PROBED)])
+        right = (guesses > 0.5) == latents
         found[name] = {"bits": weights @ right.mean(1), "states": weights @ right.all(1)}
     return found | {"excess-loss": excess_loss(table, logits, limits["loss"])}
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
+from numpy.typing import DTypeLike
 from scipy.special import entr, logsumexp, softmax
 
 from toys.worlds.latent.concepts import bits
@@ -39,18 +40,17 @@ class HiddenBit(NamedTuple):
     def latents(self) -> Int[np.ndarray, "rows latents"]:
         return bits(len(self.prior).bit_length() - 1).repeat(self.code.shape[1], 0)
 
-    def table(self) -> Table:
-        """Inputs are the visible bits as signs, and then the mask."""
+    def table(self, dtype: DTypeLike = float) -> Table:
+        """Inputs are the visible bits as signs, and then the mask. A byte holds each exactly."""
         states, size = self.code.shape
-        mask = np.tile(np.eye(size), (states, 1))
-        signs = (2 * self.code - 1).repeat(size, 0) * (1 - mask)
-        return Table(
-            np.hstack([signs, mask]), self.prior.repeat(size) / size, np.eye(2)[self.code.ravel()]
-        )
+        mask = np.tile(np.eye(size, dtype=np.int8), (states, 1))
+        signs = (2 * self.code - 1).astype(np.int8).repeat(size, 0) * (1 - mask)
+        inputs = np.hstack([signs, mask], dtype=dtype)
+        return Table(inputs, self.prior.repeat(size) / size, np.eye(2)[self.code.ravel()])
 
     def limits(self) -> dict[str, float]:
         """The best accuracy for single latents and for whole states, and the least loss."""
-        inputs, probabilities, targets = self.table()
+        inputs, probabilities, targets = self.table(np.int8)
         packed = np.packbits(inputs > 0, axis=1)  # the mask says which zero is a hidden bit
         _, group = np.unique(packed, axis=0, return_inverse=True)
 
