@@ -30,22 +30,24 @@ CONTESTS = {
     "othello": Contest(
         "othello-linear",
         ours=_SAMPLED
-        | under("model", layers=3, width=96, heads=2, mlp_width=192, logit_cap=5.0)
+        | under("model", layers=2, width=128, heads=4, mlp_width=256, logit_cap=5.0)
         | under("model", embedding_scale=0.5, weight_scale=0.05, fused_attention=True)
-        | under("train", steps=2500, batch_size=64, microbatch=8, schedule="linear")
+        | under("train", steps=3700, batch_size=64, microbatch=8, schedule="linear")
         | under("train", learning_rate=0.005, muon_rate=0.01),
         theirs=_SAMPLED
-        | under("model", layers=3, width=96, heads=4, mlp_width=384)
-        | under("train", steps=4000, batch_size=64, learning_rate=0.003, muon_rate=None)
+        | under("model", layers=3, width=128, heads=4, mlp_width=512)
+        | under("train", steps=24_000, batch_size=32, learning_rate=0.0015, muon_rate=None)
         | under("train", warmup=0.02, schedule="cosine", weight_decay=0.1, clip_norm=1.0),
     ),
     "maze": Contest(
         "maze-structure",
-        ours=_LEARNED,
+        ours=_LEARNED
+        | under("model", width=64, heads=4, mlp_width=128)
+        | under("train", steps=2100, schedule="linear"),
         theirs=_LEARNED
         | under("model", layers=4, width=64, heads=4, mlp_width=256)
         | under("model", embedding_scale=0.1, weight_scale=0.1)
-        | under("train", steps=4000, batch_size=32, learning_rate=0.001, muon_rate=None)
+        | under("train", steps=16_000, batch_size=32, learning_rate=0.0007, muon_rate=None)
         | under("train", warmup=0.0, schedule="constant", weight_decay=0.01, clip_norm=None)
         | under("train", loss="paths", second_moment=0.999),
     ),

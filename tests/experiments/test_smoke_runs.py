@@ -46,8 +46,10 @@ RULES_THAT_NEED_NO_LEARNING = {
         "*/normed < 0.65",
     ],
 }
-# The first trains nothing, and the second learns its blocks in four steps.
+# The last learns its blocks in four steps, and the others train nothing.
 OTHER_NULLS = {
+    "linear-memory": {"model.units": 1},
+    "own-latents": {"analysis.most": 0.02},
     "symmetry-geometry": {"world.noise": 10, "corpus.pairs": 10},
     "topic-structure": {"train.steps": 0},
 }

@@ -45,6 +45,12 @@ def lstm(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) ->
     return jnp.concatenate([sites("output_gate", _sigmoid(o)) * jnp.tanh(cell), cell], axis=-1)
 
 
+def coupled_lstm(input_gates: Gates, hidden_gates: Gates, state: State, sites: Sites) -> State:
+    """An LSTM that writes only as much as it forgets, so that its cell stays within ±1."""
+    f, g, o = jnp.split(input_gates + hidden_gates, 3, axis=-1)
+    return lstm(jnp.concatenate([-f, f, g, o], axis=-1), jnp.zeros(()), state, sites)
+
+
 @dataclass(frozen=True)
 class Cell:
     """A kind of recurrent cell: its update, and the sizes that it needs."""
@@ -66,7 +72,11 @@ class Cell:
         return sites("state", jnp.where(active[:, None], updated, state))
 
 
-CELLS = {"gru": Cell(gru, gates=3, parts=1), "lstm": Cell(lstm, gates=4, parts=2)}
+CELLS = {
+    "gru": Cell(gru, gates=3, parts=1),
+    "lstm": Cell(lstm, gates=4, parts=2),
+    "coupled-lstm": Cell(coupled_lstm, gates=3, parts=2),
+}
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

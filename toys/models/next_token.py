@@ -47,6 +47,17 @@ class RecurrentLayer(nnx.Module):
             outputs.append(output)
         return jnp.stack(outputs, 1)
 
+    def states(self, x: Stream, start: State | None = None) -> Float[Array, "batch time state"]:
+        """The whole state after each step, of however many. An LSTM's is h and then c."""
+        cell, (batch, _, width) = CELLS[self.cell], x.shape
+
+        def step(state: State, drive: Gates) -> tuple[State, State]:
+            echo = state[:, :width] @ self.weight[...] + self.bias[...]
+            return (cell.update(drive, echo, state, NO_SITES),) * 2
+
+        start = jnp.zeros((batch, width * cell.parts)) if start is None else start
+        return jax.lax.scan(step, start, self.drive(x).swapaxes(0, 1))[1].swapaxes(0, 1)
+
 
 class RecurrentNetwork(nnx.Module):
     """A next-token GRU or LSTM, with PyTorch's equations and initialisation.
@@ -62,7 +73,7 @@ class RecurrentNetwork(nnx.Module):
         width: int,
         *,
         layers: int = 1,
-        cell: Literal["gru", "lstm"] = "gru",
+        cell: Literal["gru", "lstm", "coupled-lstm"] = "gru",
         key: PRNGKeyArray,
     ) -> None:
         if cell not in CELLS:

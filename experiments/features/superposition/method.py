@@ -108,7 +108,8 @@ def jobs(s: Settings) -> dict[str, Job]:
                     part = jax.tree.map(lambda x: x[chosen], part)
                 return errors(*part, draws).sum(1).mean()
 
-            return cells * in_microbatches(mean_error, stack.microbatch)(models, jnp.arange(cells))
+            mean = in_microbatches(mean_error, stack.microbatch)(models, jnp.arange(cells))
+            return jnp.multiply(cells, mean)
 
         return fit(init, loss, adamw(s.train), steps=s.train.steps)
 
