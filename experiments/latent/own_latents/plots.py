@@ -19,7 +19,7 @@ def collapse_chart(s: Settings, results: Results) -> Chart:
         "with m rules for each symbol. (a) By the number of samples P. (b) The same curves against "
         "P / vm³, with the learner that predicts tokens as a mean over m."
     )
-    chart = Chart("collapse", caption, results, columns=2, share_rows=True, legend=5)
+    chart = Chart("collapse", caption, results, columns=2, share_rows=True, legend=6)
     raw, scaled = (chart.panel(x=x, y=accuracy) for x in ("Samples P", "P / vm³"))
     for index, m in enumerate(sorted(s.world.synonyms)):
         curve = results["latents/by-m"][:, index]

@@ -21,7 +21,7 @@ def units_chart(s: Settings, results: Results) -> Chart:
     caption = (
         f"Each unit along a string {TRACED} times as long as any in training, for seed "
         f"{results.measured_seeds[0]}. An LSTM's units are its cells. The marked one follows the "
-        "number of a's less the number of b's most closely on a training string."
+        "number of a's less the number of b's most closely on a training string, up to sign."
     )
     chart = Chart("units", caption, results, columns=2, height=1.3, legend=2)
     for name in ("lstm", "gru", "lstm-abc", "gru-abc"):
