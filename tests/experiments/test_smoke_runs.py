@@ -37,6 +37,7 @@ RULES_THAT_NEED_NO_LEARNING = {
     "matching-pursuit": ["*-relu/absorption > 0.3", "*-relu/absorption - *-pursuit/absorption *"],
     "onion": ["* < 0.5"],
     "othello-tpr": ["bilinear/neighbours > 0.3"],
+    "repeat-after-me": ["hard-alibi/doubled - hard-alibi/letter < 0.2"],
     "subliminal": ["other-spare/accuracy - other-start/accuracy < 0.1"],
     "superposition": ["relu/0.001 > 7.5"],
     "topic-structure": ["*/attention-share < 0.01"],
