@@ -49,7 +49,11 @@ def accuracy_of(model: MLP, test: Digits) -> Array:
 
 
 def jobs(s: Settings) -> dict[str, Job]:
-    sets, size = cache(partial(digits, s)), s.train.batch_size
+    read, size = cache(partial(digits, s)), s.train.batch_size
+
+    def sets(seed: int) -> tuple[Digits, Digits]:
+        return read(0 if s.world.file else seed)  # every seed shares a file's digits
+
     sets(0)  # so that a bad file is refused before anything is written
 
     def start(hidden: int, head: int) -> Job:
