@@ -5,6 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from toys.models.architecture import misfit
 from toys.runs.claims import Claim
 from toys.runs.experiment import Headline, Paper, Preset
 from toys.runs.metrics import FRACTION, Metric
@@ -49,8 +50,8 @@ class Model(TransformerShape):
 
     @model_validator(mode="after")
     def _heads_divide_the_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError("model.width must be a multiple of model.heads")
+        if reason := misfit(self.width, self.heads, "learned"):
+            raise ValueError(reason)
         return self
 
 

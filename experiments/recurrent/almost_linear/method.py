@@ -103,14 +103,14 @@ def measure(s: Settings, trained: Mapping[str, Trained], key: PRNGKeyArray) -> d
         kept = {**run.snapshots, s.train.steps: run.model}
         tried = [state_space_divergence(validation, run_from(validation, n)) for n in kept.values()]
         step = [*kept][int(np.argmin(tried))]
-        states = run_from(test, kept[step])
+        whole = np.asarray(free_run(kept[step], test[0], len(test)))
+        shown, states = whole[:SHOWN], whole[TRANSIENT:]
         own = distances(test, states) | {"step": step}
         own["regions"] = np.sum(np.bincount(regions(states, count)) > VISITED * len(states))
         own["last"] = distances(test, run_from(test, run.model))
         own["short"] = distances(test[:SHORT], states[:SHORT])
         per_step = exponent(kept[step], test[0], len(test))
         own["lyapunov"] = per_step / SYSTEMS[s.world.system].interval
-        shown = np.asarray(free_run(kept[step], test[0], len(test)))[:SHOWN]
         own |= {"shown": shown[:, :3], "shown-regions": regions(shown, count)}
         found[f"relu-{count}"] = own
     return found | {"fewest-regions": found[f"relu-{fewest(s)}"]["regions"] == fewest(s) + 1}
