@@ -142,10 +142,10 @@ QUICK = (
 LONG = (
     QUICK
     | under("world", side=5, generator="depth-first")
-    | under("model", layers=6, mlp_width=256, positions=("learned",))
-    | under("model", embedding_scale=0.3, weight_scale=0.03)
+    | under("model", layers=6, width=192, heads=12, mlp_width=256)
+    | under("model", positions=("learned",), embedding_scale=0.3, weight_scale=0.03)
     | under("train", steps=16_000, batch_size=16, query_tokens=112)
-    | under("train", muon_rate=0.005, weight_decay=0.03, schedule="linear")
+    | under("train", muon_rate=0.004, schedule="linear")
 )
 
 SHARED_DEPARTURES = (
