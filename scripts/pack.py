@@ -9,7 +9,8 @@ from safetensors.numpy import save_file
 
 import toys
 from toys.runs.execution.reopen import Reopened, fitted_on_use
-from toys.runs.pretrained import Recipe, models_folder
+from toys.runs.execution.tasks import measure
+from toys.runs.pretrained import Pretrained, Recipe, models_folder
 from toys.training.fingerprint import named_leaves, to_host
 
 NEED_SNAPSHOTS = {"training", "compute"}  # parts of the names of scores that the weights lack
@@ -47,8 +48,21 @@ def pack(runs: Sequence[toys.Results], folder: Path, half: Container[str] = ()) 
                 raise toys.InputError(f"The runs do not share their network: {path} differs.")
     folder.mkdir(parents=True, exist_ok=True)
     save_file(arrays, folder / "weights.safetensors")
-    recipe = recipe_of(*runs).model_dump_json(indent=1)
-    (folder / "recipe.json").write_text(recipe + "\n", encoding="utf-8")
+    write_recipe(recipe_of(*runs), folder)
+
+
+def write_recipe(recipe: Recipe, folder: Path) -> None:
+    (folder / "recipe.json").write_text(recipe.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def measured_again(folder: Path) -> Recipe:
+    """The recipe with the scores of the stored weights, which rounding to float16 moves."""
+    model, recipes = Pretrained(folder), []
+    for recipe, paper in zip(model._recipes, model._papers, strict=True):
+        found = measure(paper.plan, dict(paper), paper.seed)
+        scores = {k: float(found[k]) if np.isfinite(found[k]) else None for k in recipe.scores}
+        recipes.append(recipe.model_copy(update={"scores": scores}))
+    return recipes[0].model_copy(update={"others": tuple(recipes[1:])})
 
 
 if __name__ == "__main__":
@@ -57,4 +71,7 @@ if __name__ == "__main__":
     parser.add_argument("runs", nargs="+", help="a run, and then other papers' runs of its network")
     parser.add_argument("--half", nargs="+", default=(), help="jobs to store in float16")
     given = parser.parse_args()
-    pack([*map(toys.load, given.runs)], models_folder() / given.name, given.half)
+    target = models_folder() / given.name
+    pack([*map(toys.load, given.runs)], target, given.half)
+    if given.half:
+        write_recipe(measured_again(target), target)

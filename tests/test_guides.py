@@ -68,6 +68,13 @@ def results_of(notebook):
     return [cell.outputs[-1].data for cell in client.execute().cells if cell.cell_type == "code"]
 
 
+def test_the_othello_notebook_takes_away_moves_by_flipping_a_disc_and_not_by_noise():
+    *pictures, probabilities = results_of("othello")
+    assert all("image/png" in each for each in pictures)
+    unedited, flipped, random = literal_eval(probabilities["text/plain"]).values()
+    assert flipped < 3 / 14 / 2 < min(unedited, random)  # they are three of 14 legal moves
+
+
 def test_the_maze_notebook_opens_a_wall_by_its_features_and_not_by_random_ones():
     *pictures, _, crossed, through = results_of("mazes")
     assert all("image/png" in each for each in (*pictures, through))

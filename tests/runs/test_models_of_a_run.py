@@ -15,6 +15,7 @@ from toys.runs import rehearsal
 from toys.runs.execution.tasks import measure
 from toys.runs.pretrained import models_folder
 from toys_experiments.maze.maze_structure import method as maze_structure
+from toys_experiments.othello import site_probes
 
 QUIETLY = {"workers": 0, "progress": False, "seeds": 1}
 
@@ -142,6 +143,20 @@ def test_the_onion_network_copies_and_only_its_onion_probe_reads_the_memory():
         read = p.probe(name).read(p.model, data["tokens"], data["lengths"])
         exact = np.all(read.argmax(-1) == data["targets"], 1, where=scored).mean()
         assert exact == pytest.approx(p.scores[f"width-64/probe-{name}"], abs=0.1)
+
+
+def test_the_othello_network_plays_legally_and_its_stored_probe_reads_the_board(monkeypatch):
+    monkeypatch.delattr(site_probes, "read")  # no scale is measured again
+    p = toys.pretrained("othello")
+    assert p.decode(p.encode("f5 d6 c3")) == ["f5", "d6", "c3"]
+    replies = p.model(p.encode("f5")[None])[0, -1].argsort()[-3:]
+    assert sorted(p.decode(replies)) == ["d6", "f4", "f6"]  # the three that the rules allow
+    games, probe = p.sample(64), p.probe("mine")
+    logits, sites = jax.jit(lambda m, x: observe(m, x, read=probe.site))(p.model, games["tokens"])
+    legal = np.take_along_axis(np.asarray(games["legal"]), logits.argmax(-1)[..., None], -1)
+    assert legal[games["scored"]].mean() == pytest.approx(p.scores["legal"], abs=0.01)
+    read = probe.probabilities(sites[probe.site]).argmax(-1) == games["board"]
+    assert read[games["scored"]].mean() == pytest.approx(p.scores["mine"], abs=0.01)
 
 
 def test_the_maze_network_solves_and_its_stored_probe_and_dictionary_fit_it(monkeypatch):

@@ -44,10 +44,18 @@ class SiteProbe:
         return self.probabilities(observe(model, *inputs, read=self.site, edit=edit)[1][self.site])
 
 
-class FittedOnUse(SiteProbe):
-    """A logistic probe of two classes, which no job trains, so that a run does not store it.
+def logistic(
+    weights: Float[np.ndarray, "width+1 outputs"], x: Float[np.ndarray, "count width"]
+) -> Float[np.ndarray, "count outputs 2"]:
+    """Two classes, from the map to the second's log odds. Its last row is the bias."""
+    odds = x @ weights[:-1] + weights[-1]
+    return np.asarray(expit(np.stack([-odds, odds], -1)))
 
-    `fit` gives the map to the second class's log odds, with the bias as its last row.
+
+class FittedOnUse(SiteProbe):
+    """A probe with weights that no job trains, so that a run does not store them.
+
+    `fit` gives them when they are first needed, and `classify` takes them and the activations.
     """
 
     def __init__(
@@ -55,11 +63,9 @@ class FittedOnUse(SiteProbe):
         site: str,
         classes: tuple[str, ...],
         width: int,
-        fit: Callable[[], Float[np.ndarray, "width+1 outputs"]],
+        fit: Callable[[], np.ndarray],
+        classify: Callable[[np.ndarray, np.ndarray], Array | np.ndarray] = logistic,
+        directions: Float[Array, "outputs classes width"] | None = None,
     ) -> None:
-        super().__init__(site, classes, width, self._classified)
+        super().__init__(site, classes, width, lambda x: classify(self.weights(), x), directions)
         self.weights: Callable[[], np.ndarray] = cache(fit)
-
-    def _classified(self, x: np.ndarray) -> Float[np.ndarray, "count outputs 2"]:
-        odds = x @ self.weights()[:-1] + self.weights()[-1]
-        return np.asarray(expit(np.stack([-odds, odds], -1)))

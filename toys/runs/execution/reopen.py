@@ -130,7 +130,7 @@ class Reopened(OneSeed):
 class Packed(OneSeed):
     """From a file of weights, which has each array of each job's model as JOB:PATH.
 
-    A job that takes no step is left out, and made again. Probes that no job trains are kept too.
+    A job that takes no step is left out, and made again. What probes fit on use is kept too.
     """
 
     def __init__(self, plan: Plan, seed: int, arrays: dict[str, np.ndarray]) -> None:
@@ -159,7 +159,7 @@ class Packed(OneSeed):
 
 
 def fitted_on_use(probes: Mapping[str, Mapping[int, SiteProbe]]) -> dict[str, FittedOnUse]:
-    """The probes that no job trains, by their names in a file of weights."""
+    """The probes with weights that no job trains, by their names in a file of weights."""
     return {
         f"probe {name}:{layer}": probe
         for name, by_layer in probes.items()
