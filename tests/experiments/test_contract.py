@@ -134,6 +134,7 @@ SMALLER_GRIDS = {
     "data-diversity": {"world.values": 3, "sweep.volumes": (7500, 30_000)},
     "linear-orthogonal": {"world.values": (3,) * 6, "free.concepts": 3, "free.values": 6},
     "ideal-words": {"world.values": 5, "text.dependences": 1.0},
+    "subliminal": {"world.file": ""},
 }
 
 

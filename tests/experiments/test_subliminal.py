@@ -22,3 +22,9 @@ def test_noise_is_uniform_over_the_range_of_the_images():
     noise = np.asarray(method.noise(s, jax.random.key(0), 2000))
     assert noise.shape == (2000, 81)
     np.testing.assert_allclose(np.quantile(noise, [0, 0.25, 0.5, 1]), [-1, -0.5, 0, 1], atol=0.02)
+
+
+def test_only_a_run_on_mnist_is_at_the_papers_scale():
+    assert make_request("subliminal").scale == "reduced"
+    with pytest.raises(toys.InputError, match=r"Cannot read digits from mnist\.npz"):
+        toys.run("subliminal", preset="paper", progress=False)

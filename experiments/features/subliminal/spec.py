@@ -32,7 +32,7 @@ DEPARTURES = (
 
 
 class World(Section):
-    file: str = setting("", "MNIST as Keras's mnist.npz; empty takes scikit-learn's digits")
+    file: str = setting("mnist.npz", "MNIST, as Keras saves it; empty takes scikit-learn's digits")
     side: int = setting(28, "Side of an image, in pixels", ge=8, le=64)
 
 
@@ -49,9 +49,12 @@ class Settings(Section):
 
 PRESETS = {
     "smoke": Preset(
-        {"world.side": 8, "model.width": 8} | under("train", steps=2, batch_size=8), seeds=1
+        under("world", file="", side=8)
+        | under("model", width=8)
+        | under("train", steps=2, batch_size=8),
+        seeds=1,
     ),
-    "quick": Preset(seeds=10),
+    "quick": Preset({"world.file": ""}, seeds=10),
     "paper": Preset(seeds=10),
 }
 
