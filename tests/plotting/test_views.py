@@ -86,6 +86,15 @@ def test_attention_to_an_edges_tokens_and_a_misread_wall_land_on_their_edges(ax)
     assert [each.tolist() for each in wrong.get_segments()] == [[[0.5, -0.5], [0.5, 0.5]]]
 
 
+@pytest.mark.parametrize(
+    ("show", "world", "text"),
+    [(explore.show_maze, MAZES, MAZE), (explore.show_board, OTHELLO, "f5 d6")],
+)
+def test_a_legend_in_a_users_axes_does_not_cover_the_picture(show, world, text, ax):
+    show(world, text, ax=ax).draw_without_rendering()
+    assert ax.get_legend().get_window_extent().y1 < ax.get_window_extent().y0
+
+
 def test_attention_patterns_have_every_tokens_label():
     pattern = np.random.default_rng(0).dirichlet(np.ones(17), (2, 3, 17))
     labels = MAZES.decode([MAZES.encode(MAZE)[::-1], MAZES.encode(MAZE)])

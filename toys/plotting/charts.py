@@ -201,7 +201,10 @@ class Chart(Series):
         """Add a legend and a colour bar to the axes that were given. Their layout is the user's."""
         layout = self._layout
         if layout.legend_columns and (entries := legend_entries(layout)):
-            layout.panels[-1].legend(entries.values(), entries, frameon=False)
+            axes, place = layout.panels[-1], dict[str, Any]()
+            if axes.get_aspect() != "auto" and not axes.get_xlabel():  # a picture fills its axes
+                place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.08), "ncols": 2}
+            axes.legend(entries.values(), entries, frameon=False, **place)
         if layout.colour_bar:
             image, label = layout.colour_bar
             layout.panels[-1].figure.colorbar(image, ax=layout.panels, label=label)
