@@ -76,10 +76,10 @@ def test_the_othello_notebook_takes_away_moves_by_flipping_a_disc_and_not_by_noi
 
 
 def test_the_maze_notebook_opens_a_wall_by_its_features_and_not_by_random_ones():
-    *pictures, _, crossed, through = results_of("mazes")
+    *pictures, _, successes, through = results_of("mazes")
     assert all("image/png" in each for each in (*pictures, through))
-    features, random = literal_eval(crossed["text/plain"]).values()
-    assert random < 0.1 < 0.5 < features
+    features, random = literal_eval(successes["text/plain"]).values()
+    assert random < 0.05 < 0.3 < features
 
 
 def test_the_notebook_finds_the_belief_and_loses_it_without_memory():

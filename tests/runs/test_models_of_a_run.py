@@ -174,7 +174,7 @@ def test_the_maze_network_solves_and_its_stored_probe_and_dictionary_fit_it(monk
     assert solved.mean() == pytest.approx(p.scores["learned/exact"], abs=0.05)
     read = probe.probabilities(sites[probe.site][:, -1]).argmax(-1) == mazes["layout"]
     assert read.mean() == pytest.approx(p.scores["learned/walls/accuracy"], abs=0.03)
-    x = sites["blocks.0.hook_resid_post"][:, 3:99].reshape(-1, 128)
+    x = sites["blocks.0.hook_resid_post"][:, 3:99].reshape(-1, p.settings["model.width"])
     explained = r2_score(
         x, p.trained("learned-dictionary").model(x), multioutput="variance_weighted"
     )
