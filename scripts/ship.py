@@ -4,7 +4,7 @@ Usage: python -m scripts.ship RUNS [--keep] [NAME[/PRESET] ...]. With no names, 
 remade. Repeating the command resumes it. A run that fails holds up no other.
 
 With --keep, a shipped run keeps its seeds, if it still matches its preset and the pinned numbers.
-Only the seeds that the preset has gained are run.
+Only the seeds that it lacks are run.
 """
 
 import os
