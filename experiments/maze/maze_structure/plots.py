@@ -26,7 +26,7 @@ from ..mazes import LONG_PATH, SHOWN
 from ..settings import title
 from .adjacency import FARTHEST, RELATIONS
 from .spec import Settings, accuracy, attention
-from .walls import MARKERS
+from .walls import MARKERS, PATH_START
 
 
 def figures(s: Settings, results: Results) -> Iterator[Chart]:
@@ -79,6 +79,8 @@ def token_chart(s: Settings, results: Results) -> Chart:
     by_layer = chart.panel("Walls", x="Block", y=accuracy)
     whole = chart.panel("Whole mazes", y="Fraction of mazes", bounds=FRACTION)
     probes = {"Best token": "one-token", "<PATH_START>": "walls"}
+    if np.all(results[f"{scheme}/one-token/place"] == PATH_START):  # one curve would hide the other
+        probes = {"<PATH_START>, the best token": "one-token"}
     for label, name in (probes | {"Untrained": "untrained/one-token"}).items():
         role: Role = "ours" if label in probes else "control"
         samples = results[f"{scheme}/{name}/by-layer"]
