@@ -87,9 +87,7 @@ def test_a_shipped_run_is_of_todays_preset_and_rules(run):
     name, _, preset = run.partition("/")
     request, shipped = make_request(name, preset=preset or "quick"), toys.load(FIGURES / run)
     assert as_stored(request.experiment.defaults, shipped.settings) == request.settings
-    # A long run may ship its first seeds. The test of main claims says how many a headline needs.
-    seeds = request.seeds[: len(shipped.seeds)] if preset == "long" else request.seeds
-    assert shipped.seeds == list(seeds)
+    assert shipped.seeds == list(request.seeds)
     assert (shipped.scale, shipped.departures) == (request.scale, request.experiment.departures)
     published, bounds = request.experiment.published, request.experiment.bounds
     comparisons = compare(published, shipped.metrics, request.differences, bounds)

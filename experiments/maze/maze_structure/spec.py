@@ -34,7 +34,7 @@ PAPER = Paper(
     " Wu Fung, Samy",
     venue="UniReps: the First Workshop on Unifying Representations in Neural Models",
 )
-HEADLINE = Headline("one-token")
+HEADLINE = Headline("one-token", "long")
 DEPARTURES = (
     *SHARED_DEPARTURES,
     "The paper preset has the size of the authors' jirpy. Its training is not published, so it "

@@ -33,7 +33,7 @@ PAPER = Paper(
     venue="ICLR Workshop on World Models: Understanding, Modelling and Scaling",
     venue_year=2025,
 )
-HEADLINE = Headline("edits")
+HEADLINE = Headline("edits", "long")
 DEPARTURES = (
     *SHARED_DEPARTURES,
     "There is one kind of maze, where the authors mix full 5x5 and sparse 6x6 ones.",
