@@ -131,3 +131,12 @@ def test_half_of_a_rise_is_interpolated_and_no_rise_has_none():
     assert halfway(steps, [0.0, 0.2, 0.8, 1.0], start=0.0) == pytest.approx(20)
     assert halfway(steps, [0.0, 0.2, 0.8, 1.0], start=0.6) == pytest.approx(30)
     assert np.isnan(halfway(steps, [0.0, 0.1, 0.2, 0.3], start=0.4))
+
+
+@pytest.mark.parametrize(("places", "curves"), [([5, 5, 5, 5], 1), ([5, 5, 1, 5], 2)])
+def test_the_best_token_is_drawn_once_if_it_is_always_path_start(places, curves, monkeypatch):
+    run = toys.load("maze-structure/long")
+    stored, planted = type(run).__getitem__, {"learned/one-token/place": np.array(places)}
+    monkeypatch.setattr(type(run), "__getitem__", lambda r, key: planted.get(key, stored(r, key)))
+    labels = [text.get_text() for text in run.figure("one-token").legends[0].get_texts()]
+    assert sum("best token" in each.lower() or "PATH_START" in each for each in labels) == curves
