@@ -14,7 +14,6 @@ from toys.runs.loading.catalog import FAMILIES
 from toys.runs.reporting import evidence, tables
 from toys.runs.reporting.markdown import markdown as as_markdown
 from toys.runs.reporting.tables import Table, duration
-from toys.runs.settings import as_text
 from toys.runs.shipped import every_shipped
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -78,7 +77,7 @@ def comparisons(results: toys.Results) -> str:
 
 
 def departures(results: toys.Results) -> str:
-    rows = [(f"`{d.setting}`", as_text(d.ours), as_text(d.paper)) for d in results.differences]
+    rows = [(f"`{key}`", *values) for key, *values in tables.difference_table(results).rows]
     text = "".join(f"- {departure}\n" for departure in results.departures)
     if results.guessed:
         text += f"- The paper does not state {', '.join(f'`{key}`' for key in results.guessed)}.\n"

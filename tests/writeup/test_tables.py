@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import toys
+from toys.runs.reporting.tables import difference_table
 
 QUIET = {"workers": 0, "progress": False}
 
@@ -60,3 +61,7 @@ def test_a_shipped_run_opens_by_name_unless_a_folder_has_that_name():
 def test_drawing_a_shipped_run_leaves_the_package_alone():
     written = toys.plot("onion", figure="edits", formats=["svg"])
     assert {path.parent for path in written} == {Path("runs/onion-shipped")}
+
+
+def test_a_setting_left_empty_is_not_a_blank_cell():
+    assert difference_table(toys.load("subliminal")).rows == [("world.file", "empty", "mnist.npz")]

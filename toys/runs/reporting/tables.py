@@ -142,7 +142,8 @@ def comparison_table(results: StoredRun) -> Table:
 def difference_table(results: StoredRun) -> Table:
     """A row for each setting that differs from the paper's."""
     rows: list[tuple[str, ...]] = [
-        (each.setting, as_text(each.ours), as_text(each.paper)) for each in results.differences
+        (each.setting, as_text(each.ours) or "empty", as_text(each.paper) or "empty")
+        for each in results.differences
     ]
     return Table(("Setting", "This run", "Paper"), rows)
 
