@@ -136,7 +136,7 @@ QUICK = (
     | under("model", layers=4, width=128, heads=8, mlp_width=128, rotary_heads=4)
     | under("model", positions=("learned", "rotary"), embedding_scale=0.2, fused_attention=True)
     | under("train", steps=2500, batch_size=12, query_tokens=96, warmup=0.01)
-    | under("train", learning_rate=0.005, muon_rate=0.01, schedule="trapezoid", clip_norm=1.0)
+    | under("train", learning_rate=0.005, muon_rate=0.004, schedule="trapezoid", clip_norm=1.0)
 )
 # The authors' full depth-first mazes, on the largest grid that hours on a core can learn.
 LONG = (
@@ -145,7 +145,7 @@ LONG = (
     | under("model", layers=6, width=192, heads=12, mlp_width=256)
     | under("model", positions=("learned",), embedding_scale=0.3, weight_scale=0.03)
     | under("train", steps=16_000, batch_size=16, query_tokens=112)
-    | under("train", muon_rate=0.004, schedule="linear")
+    | under("train", schedule="linear")
 )
 
 SHARED_DEPARTURES = (
