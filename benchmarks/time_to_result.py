@@ -42,7 +42,7 @@ CONTESTS = {
         "maze-structure",
         ours=_LEARNED
         | under("model", width=64, heads=4, mlp_width=128)
-        | under("train", steps=2500, schedule="linear"),
+        | under("train", steps=2500, muon_rate=0.01, schedule="linear"),
         theirs=_LEARNED
         | under("model", layers=4, width=64, heads=4, mlp_width=256)
         | under("model", embedding_scale=0.1, weight_scale=0.1)
