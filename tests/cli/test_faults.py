@@ -139,6 +139,12 @@ def test_a_run_killed_in_each_stage_ends_as_an_undisturbed_one(paused, line, und
     assert stored("cut") == stored(undisturbed)
 
 
+def test_a_run_killed_before_any_job_ends_keeps_the_time_it_took(paused):
+    process, _, _ = paused("seed-0", "--workers=0")
+    process.kill()
+    assert json.loads(Path("cut/run.json").read_text())["seconds"] > 0
+
+
 def test_a_killed_sweep_resumes_and_one_whose_code_changes_stops(paused, line, undisturbed):
     how = {"command": "sweep", "out": "swept"}
     process, workers, _ = paused("measure", "slope=3,2", **how)

@@ -1,5 +1,6 @@
 """Deciding what runs next, until every seed is measured or has diverged."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -9,6 +10,7 @@ from toys.runs.execution.tasks import Measurements, MeasureTask, Task, TaskRunne
 from toys.runs.execution.tracker import Tracker
 from toys.runs.schema import Divergence
 from toys.runs.storage import model_cache
+from toys.runs.storage.environment import checkpoint_seconds
 from toys.runs.storage.measurements import KeptMeasurements
 from toys.training.checkpoints import Status
 
@@ -58,14 +60,26 @@ class Schedule:
     def untrained(self) -> dict[Unit, int]:
         return self.waiting | dict.fromkeys(self._blocked, -1)
 
-    def run(self, pool: Pool, tracker: Tracker, on_done: Callable[[Done], None]) -> Iterator[None]:
+    def run(
+        self, pool: Pool, tracker: Tracker, on_progress: Callable[[Done | None], None]
+    ) -> Iterator[None]:
         """Hand out tasks until all are done.
 
         Yields while it waits for a cluster or for other cells. A task whose process dies holds up
-        no other.
+        no other. `on_progress` gets each task that ends, and None as often as a checkpoint is due,
+        so that the caller can save what a kill would lose.
         """
         pool.prepare(self.runner)
         running: set[Task] = set()
+        told = time.monotonic()
+
+        def on_step(task: Task, step: int) -> None:
+            nonlocal told
+            tracker.advanced(task, step)
+            if time.monotonic() - told >= checkpoint_seconds():
+                told = time.monotonic()
+                on_progress(None)
+
         try:
             while True:
                 tracker.skip(self._admit())
@@ -76,7 +90,7 @@ class Schedule:
                     tracker.started(task)
                 if not (running or self.waiting):
                     return
-                if not running or (done := pool.wait(tracker.advanced)) is None:
+                if not running or (done := pool.wait(on_step)) is None:
                     yield
                     continue
                 if (
@@ -90,7 +104,7 @@ class Schedule:
                 tracker.finished(done.task, self.waiting)
                 running.remove(done.task)
                 self._mark(done.task, finished=True)
-                on_done(done)
+                on_progress(done)
         finally:
             for task in running:
                 self._mark(task, finished=True)
