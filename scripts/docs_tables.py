@@ -102,10 +102,12 @@ def totals() -> str:
     mains, every = [each["headline"] for each in toys.experiments()], every_shipped()
     judged = [main["verdict"] for main in mains if main["minutes"]]
     tally = ", ".join(f"{judged.count(verdict)} {word}" for verdict, word in ANSWERS.items())
+    if missing := len(mains) - len(judged):
+        tally += f", {missing} not yet run"
     hours = sum(run.seconds for run in every) / 3600
     return (
-        f"The {len(mains)} answers are {tally}, and {len(mains) - len(judged)} not yet run. All "
-        f"{len(every)} shipped runs together took {hours:.1f} hours on two CPU cores.\n"
+        f"The {len(mains)} answers are {tally}. All {len(every)} shipped runs together took "
+        f"{hours:.1f} hours on two CPU cores.\n"
     )
 
 
