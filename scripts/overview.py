@@ -8,8 +8,9 @@ import toys
 from toys.plotting.style import house_style
 from toys.plotting.venues import Page
 
+MLP_PROBES = ["Mine/yours, MLP", "Black/white, MLP"]
 PANELS = {
-    "Othello: reading the board": ("othello-linear", "b", ["Mine/yours, MLP", "Black/white, MLP"]),
+    "Othello: reading the board": ("othello-linear/long", "b", MLP_PROBES),
     "Recurrent: editing a memory": ("onion", "a", []),
     "Latent variables: topics": ("topic-structure", "a", []),
     "Vision: unseen pairs": ("data-diversity", "a", []),
