@@ -157,6 +157,11 @@ def test_the_othello_network_plays_legally_and_its_stored_probe_reads_the_board(
     assert legal[games["scored"]].mean() == pytest.approx(p.scores["legal"], abs=0.01)
     read = probe.probabilities(sites[probe.site]).argmax(-1) == games["board"]
     assert read[games["scored"]].mean() == pytest.approx(p.scores["mine"], abs=0.01)
+    bilinear = p.probe("bilinear")  # of the second paper on this network, at the same block
+    read = bilinear.probabilities(sites[bilinear.site]).argmax(-1) == games["board"]
+    assert read[games["scored"]].mean() == pytest.approx(p.scores["bilinear"], abs=0.01)
+    with pytest.raises(toys.InputError, match="bilinear"):
+        p.probe("bilnear")
 
 
 def test_the_maze_network_solves_and_its_stored_probe_and_dictionary_fit_it(monkeypatch):

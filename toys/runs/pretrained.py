@@ -72,8 +72,14 @@ class Pretrained:
         raise InputError(f"{self.name} has no job {job!r}.{did_you_mean(job, self.jobs)}")
 
     def probe(self, name: str, layer: int | None = None) -> "SiteProbe":
-        """One of the paper's probes, as `Results.probe` gives it."""
-        return self._opened.probe(name, layer, self._recipe.scores)
+        """One of its papers' probes, as `Results.probe` gives it."""
+        known: list[str] = []
+        for paper, recipe in zip(self._papers, self._recipes, strict=True):
+            if hasattr(paper.plan.experiment.method, "probes"):
+                known += paper.probes()
+                if name in known:
+                    return paper.probe(name, layer, recipe.scores)
+        raise InputError(f"There is no probe {name!r}.{did_you_mean(name, known)}")
 
     @property
     def world(self) -> Any:
