@@ -60,7 +60,7 @@ class Settings(Section):
 PRESETS = {
     "smoke": Preset({"train.steps": 2, "train.batch_size": 4, "world.test_scenes": 64}, seeds=1),
     "quick": Preset(seeds=180),
-    "paper": Preset(seeds=180),
+    "paper": Preset(seeds=720),
 }
 
 # Each condition's label, and how often the held-out pair is a distractor, beside another object.
