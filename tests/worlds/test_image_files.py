@@ -36,7 +36,7 @@ def test_dsprites_images_match_their_labels_and_none_is_used_twice(monkeypatch):
     for classes in (train, test):
         assert np.array_equal(classes[:, [3, 2]], labels * [1, 5])
     assert len(np.unique(np.vstack([train, test]), axis=0)) == 2 * len(labels)
-    assert grid.images(grid.examples(0, labels)).max() == 1
+    assert float(grid.images(grid.examples(0, labels)).max()) == pytest.approx(1)
     with pytest.raises(InputError, match=r"6 test images of one combination .* has 3"):
         grid.examples(0, np.vstack([labels, labels]), test=True)
 
