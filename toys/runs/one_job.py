@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from toys.errors import RunError
 from toys.runs.execution import estimate
-from toys.runs.execution.backends.local import Done
 from toys.runs.execution.placement import Placement
 from toys.runs.execution.progress import Progress
 from toys.runs.execution.schedule import Schedule
@@ -55,13 +54,8 @@ def train_job(
             )
             tracker = Tracker(plan, schedule.untrained, 1, max(1, workers))
             progress.follow(tracker.snapshot)
-            began, earlier = time.monotonic(), manifest.seconds
-
-            def keep_time(done: Done | None = None) -> None:
-                manifest.seconds = round(earlier + time.monotonic() - began, 1)
-                manifest.write(Path(folder))
-
-            yield from schedule.run(pool, tracker, keep_time)
+            keep_time = manifest.stopwatch(Path(folder), time.monotonic())
+            yield from schedule.run(pool, tracker, lambda done: keep_time())
             keep_time()
             lost = [
                 f"The job {each.job} diverged at step {each.step}." for each in schedule.diverged

@@ -135,14 +135,13 @@ def execute(
                 trainings=among.trainings,
                 kept=KeptMeasurements.of(folder, manifest, code, placement.name),
             )
-            earlier, reused = manifest.seconds, manifest.reused
+            save_with_time, reused = manifest.stopwatch(folder, began), manifest.reused
 
             def keep_time(done: Done | None = None) -> None:
                 if done and done.failure:
                     progress.say(f"{done.failure} The other jobs go on.")
-                manifest.seconds = round(earlier + time.monotonic() - began, 1)
                 manifest.reused = reused + schedule.reused
-                manifest.write(folder)
+                save_with_time()
 
             if not cluster:  # whose login node may be far too small to measure
                 rehearse(request, plan, schedule.untrained, progress)

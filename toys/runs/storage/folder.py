@@ -3,7 +3,8 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -73,6 +74,16 @@ class Manifest(BaseModel):
     def write(self, folder: Path) -> None:
         """Write `run.json`."""
         write_atomically(folder / "run.json", self.model_dump_json(indent=1).encode())
+
+    def stopwatch(self, folder: Path, began: float) -> Callable[[], None]:
+        """A function that writes `run.json`, adding the time since `began` to earlier commands'."""
+        earlier = self.seconds
+
+        def save() -> None:
+            self.seconds = round(earlier + time.monotonic() - began, 1)
+            self.write(folder)
+
+        return save
 
 
 def _results_in(folder: Path) -> StoredRun | None:
