@@ -71,9 +71,7 @@ def test_a_paper_has_one_main_claim_with_a_figure_and_enough_seeds(name):
     run = toys.load(f"{name}/{main['preset'] if main['minutes'] else 'quick'}")
     assert (run.folder / f"{main['figure']}.png").exists()
     few = experiment.family in ("othello", "maze")
-    # A long run may ship its first seeds, as long as they are too few to give an answer.
-    begun = run.preset == "long" and main["reason"] == "fewer than 3 seeds"
-    assert begun or len(run.seeds) >= (4 if few else 6)
+    assert len(run.seeds) >= (4 if few else 6)
     surnames = tuple(each.partition(",")[0] for each in experiment.paper.full_names.split(" and "))
     cited = experiment.paper.authors
     assert surnames == cited or (*surnames[: len(cited) - 1], "others") == cited
@@ -89,8 +87,7 @@ def test_a_shipped_run_is_of_todays_preset_and_rules(run):
     name, _, preset = run.partition("/")
     request, shipped = make_request(name, preset=preset or "quick"), toys.load(FIGURES / run)
     assert as_stored(request.experiment.defaults, shipped.settings) == request.settings
-    seeds = request.seeds[: len(shipped.seeds)] if preset == "long" else request.seeds
-    assert shipped.seeds == list(seeds)
+    assert shipped.seeds == list(request.seeds)
     assert (shipped.scale, shipped.departures) == (request.scale, request.experiment.departures)
     published, bounds = request.experiment.published, request.experiment.bounds
     comparisons = compare(published, shipped.metrics, request.differences, bounds)
