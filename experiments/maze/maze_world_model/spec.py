@@ -95,7 +95,7 @@ PRESETS = {
         seeds=4,
     ),
     "long": Preset(
-        LONG | under("dictionary", steps=6000, batch_size=8, learning_rate=0.005), seeds=4
+        LONG | under("dictionary", steps=6000, batch_size=8, learning_rate=0.005), seeds=6
     ),
     "paper": Preset(seeds=4),
 }
