@@ -161,7 +161,11 @@ class Panel:
         x = self.place(categories)
         self.axes.bar(x, mean, 0.66, color=colour, alpha=0.55, linewidth=0, label=in_legend(label))
         self.axes.vlines(x, low, high, color="black", linewidth=0.8)
-        self.axes.plot(x - 0.18, samples.T, ".", color=colour, markersize=3, clip_on=False)
+        crowded = len(samples) > 30  # in one column, their dots would merge into a line
+        shifts = np.linspace(-0.3, 0.3, len(samples))[:, None] if crowded else -0.18
+        dots = np.broadcast_to(x + shifts, samples.shape).ravel(), samples.ravel()
+        look: dict[str, Any] = {"markersize": 2, "mew": 0} if crowded else {"markersize": 3}
+        self.axes.plot(*dots, ".", color=colour, clip_on=False, **look)
 
     @styled
     def level(self, samples: Samples, label: str) -> None:

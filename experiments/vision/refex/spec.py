@@ -20,7 +20,7 @@ PAPER = Paper(
     full_names="Sikarwar, Ankur and Patel, Arkil and Goyal, Navin",
     venue="Conference on Empirical Methods in Natural Language Processing",
 )
-HEADLINE = Headline("grounding")
+HEADLINE = Headline("grounding", "paper")
 DEPARTURES = (
     "Only the paper's abstract and opening were read. The network follows the authors' code.",
     "The authors' code has no generator, so the scenes are ours, and new in every batch. Only the "
