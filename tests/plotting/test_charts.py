@@ -35,6 +35,18 @@ def test_labels_stay_text_and_fonts_are_embedded():
     assert [row["x"] for row in csv.DictReader(io.StringIO(chart.csv()))] == ["'=1+1", "a,b"]
 
 
+@pytest.mark.parametrize(("seeds", "columns"), [(6, 1), (200, 200)])
+def test_each_seed_is_a_dot_over_its_own_bar_and_a_crowd_is_spread_out(seeds, columns):
+    samples = np.random.default_rng(0).random((seeds, 2))
+    panel = Chart("name", "caption").panel(y="y")
+    panel.bars(["a", "b"], samples, "ours")
+    x, y = np.vstack([line.get_xydata() for line in panel.axes.lines]).T
+    for bar, values in zip(panel.axes.patches, samples.T, strict=True):
+        over = (bar.get_x() < x) & (x < bar.get_x() + bar.get_width())
+        assert sorted(y[over]) == sorted(values)
+        assert len(set(x[over])) == columns
+
+
 def test_ticks_may_be_labelled_with_numbers():
     chart = Chart("name", "caption")
     panel = chart.panel("title", x="x", y="y")
