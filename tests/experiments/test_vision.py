@@ -188,3 +188,17 @@ def test_every_variant_of_slot_attention_trains_and_is_compared():
     for variant in variants.split(","):
         assert results[f"attention-{variant}/familiar/whole"] > -0.2
     assert sum(claim.id.startswith("attention") for claim in results.claims) == 4
+
+
+@pytest.mark.slow
+def test_slot_attention_has_a_rate_of_its_own():
+    changes = {"attention.variants": "standard", "attention.learning_rate": 1e-12}
+    results = small("object-centric", changes | {"model.non_additive": False}, 1)
+
+    def moved(job):
+        run = results.trained(job)
+        pairs = zip(jax.tree.leaves(run.model), jax.tree.leaves(run.untrained), strict=True)
+        return max(np.abs(after - before).max() for after, before in pairs)
+
+    assert moved("softmax-masks") < 1e-9
+    assert moved("autoencoder") > 1e-4

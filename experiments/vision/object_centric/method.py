@@ -82,8 +82,11 @@ def jobs(s: Settings) -> dict[str, Job]:
         error = jnp.square(model.decode(model.encode(novel, key)).sum(1) - novel).sum() / len(novel)
         return {"contrast": contrast(lambda z: model.decode(z).sum(1), slots), "novel-error": error}
 
-    def phase(init: Callable[[Context], Any], consistent: bool, steps: int, **parents: str) -> Job:
-        own = {"steps": steps, "schedule": "trapezoid" if parents else "constant"}
+    def phase(
+        init: Callable[[Context], Any], consistent: bool, steps: int, rate: float, **parents: str
+    ) -> Job:
+        schedule = "trapezoid" if parents else "constant"
+        own = {"steps": steps, "learning_rate": rate, "schedule": schedule}
         recipe = SimpleNamespace(**t.model_dump() | own, clip_norm=None)
         optimizer = with_muon(recipe, hidden_matrices)
         objective = partial(loss, consistent)
@@ -94,10 +97,11 @@ def jobs(s: Settings) -> dict[str, Job]:
     found = {}
     for name in model_names(s):
         kind, consistent = MODELS[name]
-        steps = t.steps if kind in AUTOENCODERS else s.attention.steps
-        first = round(t.alone * steps)
-        found[kind] = phase(partial(build, s, kind), False, first)
-        found[name] = phase(lambda c: c.parents["first"], consistent, steps - first, first=kind)
+        own = t if kind in AUTOENCODERS else s.attention
+        first, rate = round(t.alone * own.steps), own.learning_rate or t.learning_rate
+        rest = own.steps - first
+        found[kind] = phase(partial(build, s, kind), False, first, rate)
+        found[name] = phase(lambda c: c.parents["first"], consistent, rest, rate, first=kind)
     return found
 
 

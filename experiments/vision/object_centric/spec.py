@@ -82,6 +82,9 @@ class Attention(Section):
     batch_size: Annotated[int | None, Formerly(None)] = setting(
         None, "Number of scenes in a step; none is train.batch_size", ge=1, le=MAX_BATCH
     )
+    learning_rate: Annotated[float | None, Formerly(None)] = setting(
+        None, "Peak learning rate of AdamW; none is train.learning_rate", gt=0
+    )
     small: Annotated[bool, Formerly(False)] = setting(
         False, "Whether to have one 3x3 convolution and dense layers, in place of 5x5 convolutions"
     )
@@ -128,7 +131,8 @@ PRESETS = {
     "attention": Preset(
         _QUICK
         | under("attention", variants=("standard", "deterministic"), small=True)
-        | under("attention", slot_size=32, steps=6000, batch_size=16),
+        # At the autoencoders' rate, one slot takes both objects in half of the tuning seeds.
+        | under("attention", slot_size=32, steps=6000, batch_size=16, learning_rate=2e-4),
         seeds=4,
     ),
     "paper": Preset(seeds=4),
